@@ -1,0 +1,54 @@
+/* What the commands share. Each command is a file that defines one Command. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+typedef enum {
+    EXIT_CLEAN = 0,
+    EXIT_FINDINGS = 1,
+    EXIT_ERROR = 2,
+    EXIT_INCOMPLETE = 3,
+} ExitStatus;
+
+typedef struct {
+    const char *name;
+    const char *operands; /* for the usage line: "[KERNEL...]" */
+    const char *summary;  /* NULL hides the command */
+    const char *example;  /* one or more lines, each starting with "  diffkern" */
+    /* `argv[0]` is the command's name. With `error` set, main prints it and exits with 2. */
+    int (*run)(char **argv, GError **error);
+} Command;
+
+#define COMMAND_DEFAULT_DB "diffkern.db"
+
+/* Parses the options of `entries`, and of `more` if it is not NULL, and returns the operands.
+ * Answers --help. An unknown flag is an error that names the nearest one, and so is a count of
+ * operands outside `least` to `most`. */
+GStrv command_parse(const Command *command, char **argv, const GOptionEntry *entries,
+                    const GOptionEntry *more, unsigned least, unsigned most, GError **error);
+
+/* Whether to colour what goes to this descriptor: a terminal, and no NO_COLOR. */
+bool command_use_colour(int fd);
+
+#define COMMAND(name) extern const Command command_##name __attribute__((weak))
+COMMAND(run);
+COMMAND(list);
+COMMAND(show);
+COMMAND(diff);
+COMMAND(report);
+COMMAND(compare);
+COMMAND(triage);
+COMMAND(gc);
+COMMAND(new);
+COMMAND(doctor);
+COMMAND(toolchain);
+COMMAND(pack);
+COMMAND(merge);
+COMMAND(submit);
+COMMAND(bisect);
+COMMAND(reduce);
+COMMAND(repro);
+COMMAND(fuzz);
+COMMAND(conform);
+COMMAND(worker);

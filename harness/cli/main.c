@@ -1,0 +1,74 @@
+/* The diffkern program: picks a command, runs it, and prints its error. */
+#include <locale.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "config.h"
+#include "harness/cli/command.h"
+#include "support/error.h"
+
+static const Command *const commands[] = {
+    &command_run,       &command_list,   &command_show,  &command_diff,    &command_report,
+    &command_compare,   &command_triage, &command_gc,    &command_new,     &command_doctor,
+    &command_toolchain, &command_pack,   &command_merge, &command_submit,  &command_bisect,
+    &command_reduce,    &command_repro,  &command_fuzz,  &command_conform, &command_worker,
+};
+
+static void print_usage(FILE *stream)
+{
+    fputs("Usage: diffkern COMMAND [OPTION...]\n\n"
+          "Finds miscompiled GPU kernels, and says whether the kernel, the front end or ptxas is\n"
+          "at fault.\n\nCommands:\n",
+          stream);
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+        const char *summary = commands[i] ? commands[i]->summary : NULL;
+        if (summary)
+            fprintf(stream, "  %-10s %.*s\n", commands[i]->name, (int)strcspn(summary, "\n"),
+                    summary);
+    }
+    fputs("\nExample:\n  diffkern run lattice_plaq\n\n"
+          "'diffkern COMMAND --help' gives a command's options.\n",
+          stream);
+}
+
+static int dispatch(char **argv, GError **error)
+{
+    const char *names[G_N_ELEMENTS(commands) + 1] = {0};
+    for (size_t i = 0, listed = 0; i < G_N_ELEMENTS(commands); i++) {
+        if (!commands[i])
+            continue;
+        if (strcmp(commands[i]->name, argv[0]) == 0)
+            return commands[i]->run(argv, error);
+        if (commands[i]->summary)
+            names[listed++] = commands[i]->name;
+    }
+    g_autofree char *hint = error_suggestion(argv[0], names);
+    error_set(error, DK_ERROR_INPUT, "unknown command '%s'%s", argv[0], hint);
+    return EXIT_ERROR;
+}
+
+int main(int argc, char **argv)
+{
+    /* Text is UTF-8 and numbers are C's, whatever the user's locale. */
+    setlocale(LC_CTYPE, "C.UTF-8");
+    if (argc < 2) {
+        print_usage(stderr);
+        return EXIT_ERROR;
+    }
+    if (g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, argv[1])) {
+        print_usage(stdout);
+        return EXIT_CLEAN;
+    }
+    if (strcmp(argv[1], "--version") == 0) {
+        puts("diffkern " DK_VERSION);
+        return EXIT_CLEAN;
+    }
+    g_autoptr(GError) error = NULL;
+    int status = dispatch(argv + 1, &error);
+    if (!error && (fflush(stdout) != 0 || ferror(stdout)))
+        error_set(&error, DK_ERROR_ENVIRONMENT, "cannot write to standard output");
+    if (!error)
+        return status;
+    fprintf(stderr, "diffkern: %s\n", error->message);
+    return g_error_matches(error, DK_ERROR, DK_ERROR_INTERRUPTED) ? EXIT_INCOMPLETE : EXIT_ERROR;
+}

@@ -1,0 +1,2 @@
+// The device header: a checked accessor for kernels under test.
+#pragma once

@@ -1,0 +1,143 @@
+/* The records of a run, as the harness makes them and the store keeps them. Fields of type
+ * `const char *` are interned; every other pointer is owned, unless it says otherwise. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "support/axes.h"
+#include "support/hash.h"
+#include "support/value.h"
+#include "support/verdict.h"
+
+/* Where a cell got its verdict. */
+typedef enum {
+    STAGE_FRONTEND,
+    STAGE_ASSEMBLER,
+    STAGE_REFERENCE,
+    STAGE_LAUNCH,
+} Stage;
+
+/* Evidence for blame, beyond the verdict. The values are stored. */
+typedef enum {
+    CELL_CONTROL = 1 << 0,            /* not requested: run because a blame rule needed it */
+    CELL_ANCHORED = 1 << 1,           /* no reference: judged against an unoptimised build */
+    CELL_AGREES_WITH_DONOR = 1 << 2,  /* a mismatch, but it agrees with that unoptimised build */
+    CELL_LOSES_PRECISION = 1 << 3,    /* the kernel computes in less precision than its arguments */
+    CELL_UNDECIDED = 1 << 4,          /* the bounds left some elements undecided */
+    CELL_HOSTS_DIFFER = 1 << 5,       /* this host CPU's reference differs from the baseline's */
+    CELL_LEAVES_EMULATOR = 1 << 6,    /* the GPU's bits differ from what this PTX defines */
+    CELL_SCHEDULE_DEPENDENT = 1 << 7, /* what differs depends on the order of atomics */
+} CellFlag;
+
+/* A cell whose `on` and seed are NULL only builds: with no GPU, its cubin is assembled to find
+ * ptxas failures. It is `not-run` when that went well, and then counts for nothing but the line
+ * that says how many cubins were built but not run. */
+typedef struct {
+    int64_t id; /* set by the store */
+    const char *kernel;
+    Axes axes;
+    Variant variant;
+    unsigned flags; /* CellFlag */
+    Verdict verdict;
+    Stage stage;
+    char *detail;       /* may be NULL */
+    const char *output; /* the first wrong buffer, or NULL */
+    Hash ptx;           /* a blob in the store */
+    Hash cubin;         /* a blob only if the cell is a side of a finding */
+    Hash log;           /* a blob: the command and log of a build that failed */
+    Hash result;        /* of the output bits; no blob */
+} CellRecord;
+
+/* Not run, and with no detail. */
+CellRecord *cell_record_new(const char *kernel, const Axes *axes);
+CellRecord *cell_record_copy(const CellRecord *cell);
+void cell_record_free(CellRecord *cell);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CellRecord, cell_record_free)
+
+enum {
+    MISMATCH_SAMPLES = 16,
+    MISMATCH_MAP_BINS = 1024,
+};
+
+typedef struct {
+    uint64_t index;
+    uint64_t expected; /* bits */
+    uint64_t actual;
+    double bound; /* how far apart they were allowed to be */
+    bool expected_unwritten;
+    bool actual_unwritten;
+} WrongElement;
+
+/* What is wrong in one output. Plain data, for g_memdup2 and g_free. */
+typedef struct {
+    const char *output;
+    ValueType type;
+    uint64_t count;
+    uint64_t wrong;
+    unsigned sample_count;
+    WrongElement samples[MISMATCH_SAMPLES]; /* the first ones */
+    /* Wrong elements by position: bin i covers ceil(count / MISMATCH_MAP_BINS) elements. */
+    uint32_t map[MISMATCH_MAP_BINS];
+} Mismatch;
+
+/* The failing cells of one run that share a cause. */
+typedef struct {
+    int64_t id; /* set by the store; one fingerprint has one ID in all runs */
+    /* The fingerprint. */
+    const char *kernel;
+    Blame blame;
+    const char *family; /* "llvm", "nvrtc", "ptxas", or NULL */
+    Verdict verdict;
+    const char *output; /* may be NULL */
+
+    char *summary;    /* "wrong under llvm@14.0.6, right under llvm@19.1.7" */
+    char *evidence;   /* why this blame, in sentences */
+    char *rerun;      /* the command that reruns the failing cell */
+    char *experiment; /* for BLAME_UNKNOWN: the command that would decide it; else NULL */
+
+    GPtrArray *cells;          /* CellRecord, borrowed from the run */
+    const CellRecord *failing; /* the one that is shown */
+    const CellRecord *passing; /* the nearest that passed, or NULL */
+    Mismatch *mismatch;        /* of `failing`; may be NULL */
+    /* Interned name to GBytes. For people: "failing.sass", "passing.sass", "failing.ll",
+     * "passing.ll". For the harness: "source", "trial", "bounds", "failing.cubin",
+     * "passing.cubin". Any may be missing. The PTX of both sides is reached through the cells. */
+    GHashTable *attachments;
+} FindingRecord;
+
+/* With empty `cells` and `attachments`. */
+FindingRecord *finding_record_new(const char *kernel);
+void finding_record_free(FindingRecord *finding);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FindingRecord, finding_record_free)
+
+typedef struct {
+    const char *name;
+    char *selector; /* the shell words that select it again: its name or path, -D and -I */
+    Hash source;    /* a blob: the flattened, serialised Source */
+} KernelRecord;
+
+typedef struct {
+    int64_t id;      /* set by the store */
+    int64_t started; /* Unix time */
+    double seconds;
+    bool finished; /* false while it runs, and after Ctrl-C or a kill */
+    char *command;
+    /* Of the whole plan (kernels, inputs, tools and cells), before sharding. Shards of one matrix
+     * share it, and so does a run that can resume another. */
+    Hash plan;
+    unsigned shard; /* from 1; both are 0 in a whole run */
+    unsigned shard_count;
+    /* String to string: "diffkern", "host", "os", "cpu", "gpu", "driver", and for each tool its
+     * family@version to its hash. */
+    GHashTable *environment;
+    GPtrArray *kernels;  /* KernelRecord */
+    GPtrArray *cells;    /* CellRecord */
+    GPtrArray *findings; /* FindingRecord */
+} RunRecord;
+
+RunRecord *run_record_new(void);
+void run_record_add_kernel(RunRecord *run, const char *name, const char *selector, Hash source);
+void run_record_free(RunRecord *run);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(RunRecord, run_record_free)

@@ -1,0 +1,1 @@
+sources += files(run_command('find', '.', '-name', '*.c', check: true).stdout().split())

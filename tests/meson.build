@@ -1,0 +1,19 @@
+criterion = dependency('criterion', required: get_option('tests'), include_type: 'system')
+mpfr = dependency('mpfr', required: get_option('tests'), include_type: 'system')
+if not (criterion.found() and mpfr.found())
+  subdir_done()
+endif
+
+test_sources = files(run_command('find', '.', '-name', 'test_*.c', '-o', '-path', './common/*.c',
+  check: true).stdout().split())
+
+test_program = executable('diffkern-tests', test_sources,
+  dependencies: [diffkern_dep, criterion, mpfr],
+  build_by_default: false,
+  c_args: common_warnings + [
+    '-Wno-format-nonliteral',
+    '-DDK_TEST_ROOT="@0@"'.format(meson.project_source_root()),
+    '-DDK_TEST_PROGRAM="@0@"'.format(diffkern.full_path()),
+  ])
+
+test('diffkern', test_program, depends: diffkern, timeout: 900)
