@@ -16,13 +16,13 @@ foreach name : ['glib-2.0', 'jansson', 'libpcre2-8', 'libxxhash', 'libzstd', 'sq
   libraries += dependency(name, static: get_option('portable'), include_type: 'system')
 endforeach
 
-cuda_flags = ['-isystem', get_option('cuda_include')]
+cuda_flags = ['-isystem', get_option('include_cuda')]
 libraries += declare_dependency(compile_args: cuda_flags)
 
 config = configuration_data()
 config.set_quoted('DK_VERSION', meson.project_version())
 config.set10('DK_HAVE_CUDA_DRIVER',
-  cc.has_header('cuda.h', args: cuda_flags, required: get_option('cuda_driver')))
+  cc.has_header('cuda.h', args: cuda_flags, required: get_option('driver')))
 config.set10('DK_HAVE_NVRTC',
   cc.has_header('nvrtc.h', args: cuda_flags, required: get_option('nvrtc')))
 configure_file(output: 'config.h', configuration: config)
