@@ -56,6 +56,14 @@ CellRecord *cell_record_copy(const CellRecord *cell);
 void cell_record_free(CellRecord *cell);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CellRecord, cell_record_free)
 
+bool cell_record_only_builds(const CellRecord *cell);
+
+/* It only builds, and that went well: it is `not-run`, and has a `cubin`. */
+bool cell_record_is_built(const CellRecord *cell);
+
+/* Whether reports list and count it: it was requested, and is more than a build that went well. */
+bool cell_record_is_listed(const CellRecord *cell);
+
 enum {
     MISMATCH_SAMPLES = 16,
     MISMATCH_MAP_BINS = 1024,
@@ -82,6 +90,19 @@ typedef struct {
     uint32_t map[MISMATCH_MAP_BINS];
 } Mismatch;
 
+/* In order of urgency. */
+typedef enum {
+    FINDING_NEW,   /* not triaged, or failing outside what was triaged */
+    FINDING_BACK,  /* it was fixed, fails again, and has not been triaged since */
+    FINDING_KNOWN, /* triaged */
+    FINDING_FIXED, /* every cell that failed has run again and passed */
+} FindingState;
+enum {
+    FINDING_STATE_COUNT = FINDING_FIXED + 1
+};
+
+extern const char *const finding_state_names[FINDING_STATE_COUNT + 1];
+
 /* The failing cells of one run that share a cause. */
 typedef struct {
     int64_t id; /* set by the store; one fingerprint has one ID in all runs */
@@ -105,12 +126,35 @@ typedef struct {
      * "passing.ll". For the harness: "source", "trial", "bounds", "failing.cubin",
      * "passing.cubin". Any may be missing. The PTX of both sides is reached through the cells. */
     GHashTable *attachments;
+
+    /* Its history, set by the store. */
+    int64_t first_run;
+    int64_t last_run;    /* the run that the fields above come from */
+    int64_t fixed_run;   /* 0 unless it is fixed */
+    int64_t returned_us; /* Unix time at which it last came back after a fix, or 0 */
+    /* Axes, without seeds, of the cells of any run that failed and have not passed since. NULL in
+     * a finding that speaks for one run only. */
+    GArray *outstanding;
+
+    /* Set by the store as if nothing were triaged, then by triage_apply. */
+    FindingState state;
+    char *note; /* these two may be NULL */
+    char *link;
 } FindingRecord;
 
 /* With empty `cells` and `attachments`. */
 FindingRecord *finding_record_new(const char *kernel);
 void finding_record_free(FindingRecord *finding);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FindingRecord, finding_record_free)
+
+/* Takes `content`. */
+void finding_record_attach(FindingRecord *finding, const char *name, GBytes *content);
+
+/* Borrowed, or NULL. */
+GBytes *finding_record_attachment(const FindingRecord *finding, const char *name);
+
+/* New or back again: what `--fail-on new` fails on. */
+bool finding_record_is_news(const FindingRecord *finding);
 
 typedef struct {
     const char *name;
@@ -135,9 +179,18 @@ typedef struct {
     GPtrArray *kernels;  /* KernelRecord */
     GPtrArray *cells;    /* CellRecord */
     GPtrArray *findings; /* FindingRecord */
+    GPtrArray *fixed;    /* FindingRecord without cells: those this run fixed; set by the store */
+    bool trimmed;        /* gc has dropped the kernels that had no finding */
 } RunRecord;
 
 RunRecord *run_record_new(void);
 void run_record_add_kernel(RunRecord *run, const char *name, const char *selector, Hash source);
+
+/* Borrowed, or NULL. */
+const KernelRecord *run_record_kernel(const RunRecord *run, const char *name);
+
+/* Copies both strings. */
+void run_record_set_environment(RunRecord *run, const char *key, const char *value);
+
 void run_record_free(RunRecord *run);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(RunRecord, run_record_free)
