@@ -1,0 +1,99 @@
+/* Exact floating-point arithmetic on bits, in every format and rounding mode of PTX. It uses
+ * integers only, so the host's floating-point state does not matter. Each operation takes its
+ * operands apart into Reals, works exactly, and rounds once in real_pack: the only place that
+ * rounds, flushes, clamps or encodes a NaN. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef enum {
+    FLOAT_E4M3,
+    FLOAT_E5M2,
+    FLOAT_F16,
+    FLOAT_BF16,
+    FLOAT_TF32, /* laid out as f32; the low 13 bits are ignored, and written as zero */
+    FLOAT_F32,
+    FLOAT_F64,
+} FloatFormat;
+
+typedef enum {
+    FLOAT_ROUND_NEAREST, /* ties to even */
+    FLOAT_ROUND_ZERO,
+    FLOAT_ROUND_DOWN,
+    FLOAT_ROUND_UP,
+    FLOAT_ROUND_AWAY, /* to nearest, with ties away from zero */
+} FloatRounding;
+
+typedef struct {
+    FloatFormat format;
+    FloatRounding rounding;
+    bool ftz;       /* subnormal operands and results become zero, and keep their sign */
+    bool sat;       /* results are clamped to [+0, 1], and NaN becomes +0 */
+    bool relu;      /* negative results become +0 */
+    bool satfinite; /* infinite results become the largest finite number */
+} FloatMode;
+
+typedef enum {
+    REAL_FINITE,
+    REAL_INFINITE,
+    REAL_NAN,
+} RealKind;
+
+/* significand × 2^exponent. An inexact result has at least 60 bits, and the lowest is set. */
+typedef struct {
+    unsigned __int128 significand;
+    int exponent;
+    RealKind kind;
+    bool negative;
+} Real;
+
+/* One bit each, so that a comparison operator is a set of them. */
+typedef enum {
+    FLOAT_LESS = 1 << 0,
+    FLOAT_EQUAL = 1 << 1,
+    FLOAT_GREATER = 1 << 2,
+    FLOAT_UNORDERED = 1 << 3,
+} FloatOrder;
+
+unsigned float_width(FloatFormat format);
+unsigned float_fraction_bits(FloatFormat format);
+uint64_t float_sign_bit(FloatFormat format);
+uint64_t float_one(FloatFormat format);
+bool float_is_nan(FloatFormat format, uint64_t bits);
+bool float_is_subnormal(FloatFormat format, uint64_t bits);
+
+/* A finite number's significand is the stored one, with its leading bit: it is not normalised. */
+Real real_unpack(FloatMode mode, uint64_t bits);
+uint64_t real_pack(FloatMode mode, Real x);
+
+Real real_from_integer(uint64_t bits, bool is_signed);
+Real real_from_double(double number);
+double real_to_double(Real x);
+
+/* Rounds, and clamps to the range of the type. The result is extended to 64 bits; NaN gives 0. */
+uint64_t real_to_integer(Real x, FloatRounding rounding, unsigned width, bool is_signed);
+Real real_round_to_integral(Real x, FloatRounding rounding);
+
+/* Operands have at most 53 significant bits, except that real_add also takes their products.
+ * `rounding` decides only the sign of a sum that cancels to zero. */
+Real real_add(Real a, Real b, FloatRounding rounding);
+Real real_multiply(Real a, Real b);
+Real real_divide(Real a, Real b);
+Real real_sqrt(Real a);
+Real real_negate(Real a);
+FloatOrder real_compare(Real a, Real b);
+
+static inline bool real_is_zero(Real x)
+{
+    return x.kind == REAL_FINITE && x.significand == 0;
+}
+
+uint64_t float_add(FloatMode mode, uint64_t a, uint64_t b);
+uint64_t float_subtract(FloatMode mode, uint64_t a, uint64_t b);
+uint64_t float_multiply(FloatMode mode, uint64_t a, uint64_t b);
+uint64_t float_fma(FloatMode mode, uint64_t a, uint64_t b, uint64_t c);
+uint64_t float_divide(FloatMode mode, uint64_t a, uint64_t b);
+uint64_t float_sqrt(FloatMode mode, uint64_t a);
+FloatOrder float_compare(FloatMode mode, uint64_t a, uint64_t b);
+double float_to_double(FloatFormat format, uint64_t bits);
