@@ -4,6 +4,10 @@
 #include <glib.h>
 #include <stdbool.h>
 
+enum {
+    SOURCE_LIMIT_BYTES = 64 << 20
+};
+
 typedef enum {
     LANGUAGE_CUDA,
     LANGUAGE_IR, /* LLVM IR, as text or bitcode */
@@ -13,7 +17,7 @@ typedef enum {
 typedef struct {
     Language language;
     char *path;   /* for messages and for #include "..."; it need not exist, and is never read */
-    GBytes *text; /* what is compiled */
+    GBytes *text; /* what is compiled; a NUL follows it */
     /* Arrays of strings, never NULL. */
     GPtrArray *defines;      /* "NAME" or "NAME=VALUE" */
     GPtrArray *include_dirs; /* absolute */
@@ -27,6 +31,9 @@ Source *source_new(Language language, const char *path, GBytes *text);
 
 /* Reads a .cu, .ll, .bc or .ptx file. */
 Source *source_load(const char *path, GError **error);
+
+/* A copy of `source` with other text. Takes `text`. */
+Source *source_with_text(const Source *source, GBytes *text);
 
 void source_free(Source *source);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Source, source_free)
