@@ -2,12 +2,12 @@
 #include <string.h>
 
 #include "harness/cli/command.h"
+#include "harness/gpu/gpu.h"
 #include "support/error.h"
 
 int nvrtc_worker_main(char **args) __attribute__((weak));
 int llvm_worker_main(char **args) __attribute__((weak));
 int reference_worker_main(char **args) __attribute__((weak));
-int gpu_worker_main(char **args) __attribute__((weak));
 
 static const struct {
     const char *role;
