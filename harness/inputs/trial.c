@@ -5,7 +5,7 @@
 #include "support/worker.h"
 
 #define OUTPUT_TYPE "(umaymaymay(bddd)b)"
-#define TRIAL_TYPE "(" WORKLOAD_VARIANT_TYPE "a" OUTPUT_TYPE "yms)"
+#define TRIAL_TYPE "(" WORKLOAD_VARIANT_TYPE "a" OUTPUT_TYPE "ymsu)"
 
 static void expected_clear(void *data)
 {
@@ -55,9 +55,9 @@ GBytes *trial_serialise(const Trial *trial)
                               tolerance->rel, tolerance->ulp, output->unordered);
     }
     g_autofree char *detail = trial->detail ? g_utf8_make_valid(trial->detail, -1) : NULL;
-    g_autoptr(GVariant) stored = g_variant_ref_sink(
-        g_variant_new("(@" WORKLOAD_VARIANT_TYPE "a" OUTPUT_TYPE "yms)",
-                      workload_to_variant(trial->workload), &outputs, trial->verdict, detail));
+    g_autoptr(GVariant) stored = g_variant_ref_sink(g_variant_new(
+        "(@" WORKLOAD_VARIANT_TYPE "a" OUTPUT_TYPE "ymsu)", workload_to_variant(trial->workload),
+        &outputs, trial->verdict, detail, trial->scalar_types));
     return g_variant_get_data_as_bytes(stored);
 }
 
@@ -71,19 +71,24 @@ static bool read_bits(GVariant *row, size_t field, const Buffer *buffer, GBytes 
     return g_bytes_get_size(*bits) == g_bytes_get_size(buffer->initial);
 }
 
-static bool read_output(const Workload *workload, GVariant *row, Expected *output)
+static bool read_output(Trial *trial, GVariant *row)
 {
-    const Buffer *buffer = workload->buffers->pdata[output->buffer];
+    GArray *outputs = trial->outputs;
+    g_array_set_size(outputs, outputs->len + 1);
+    Expected *output = &g_array_index(outputs, Expected, outputs->len - 1);
+    g_variant_get_child(row, 0, "u", &output->buffer);
+    if (output->buffer >= trial->workload->buffers->len ||
+        (outputs->len > 1 && output->buffer <= output[-1].buffer))
+        return false;
+    const Buffer *buffer = trial->workload->buffers->pdata[output->buffer];
     Tolerance *tolerance = &output->tolerance;
-    uint32_t index;
     gboolean stated, unordered;
-    g_variant_get_child(row, 0, "u", &index);
     g_variant_get_child(row, 4, "(bddd)", &stated, &tolerance->abs, &tolerance->rel,
                         &tolerance->ulp);
     g_variant_get_child(row, 5, "b", &unordered);
     tolerance->stated = stated;
     output->unordered = unordered;
-    return index == output->buffer && tolerance->abs >= 0 && tolerance->rel >= 0 &&
+    return buffer->role != ROLE_IN && tolerance->abs >= 0 && tolerance->rel >= 0 &&
            tolerance->ulp >= 0 && read_bits(row, 1, buffer, &output->bits) &&
            read_bits(row, 2, buffer, &output->rounded_down) &&
            read_bits(row, 3, buffer, &output->rounded_up) &&
@@ -104,10 +109,12 @@ Trial *trial_deserialise(GBytes *bytes, GError **error)
     g_variant_get_child(stored, 2, "y", &verdict);
     g_variant_get_child(stored, 3, "ms", &trial->detail);
     trial->verdict = verdict;
-    bool valid = verdict < VERDICT_COUNT && g_variant_n_children(outputs) == trial->outputs->len;
-    for (guint i = 0; valid && i < trial->outputs->len; i++) {
+    g_variant_get_child(stored, 4, "u", &trial->scalar_types);
+    g_array_set_size(trial->outputs, 0);
+    bool valid = verdict < VERDICT_COUNT;
+    for (size_t i = 0; valid && i < g_variant_n_children(outputs); i++) {
         g_autoptr(GVariant) row = g_variant_get_child_value(outputs, i);
-        valid = read_output(workload, row, &g_array_index(trial->outputs, Expected, i));
+        valid = read_output(trial, row);
     }
     if (valid)
         return g_steal_pointer(&trial);

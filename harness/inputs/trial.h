@@ -14,7 +14,8 @@ typedef struct {
     double ulp;
 } Tolerance;
 
-/* One for each buffer that is not ROLE_IN. */
+/* One for each buffer that is not ROLE_IN, in order, except `scratch` ones: those are not judged.
+ */
 typedef struct {
     uint32_t buffer;
     /* From the reference or `expect:`; NULL with neither. In a poisoned buffer, an element equals
@@ -30,7 +31,8 @@ typedef struct {
 
 typedef struct {
     Workload *workload;
-    GArray *outputs; /* Expected */
+    GArray *outputs;       /* Expected */
+    unsigned scalar_types; /* 1 << ValueType, for each scalar argument and struct field */
     /* Of the reference: pass; fault or hang; or unsupported, for a host CPU that this machine
      * cannot execute. Unless it passed, no output has `bits`. */
     Verdict verdict;
