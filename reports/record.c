@@ -88,6 +88,11 @@ GBytes *finding_record_attachment(const FindingRecord *finding, const char *name
     return g_hash_table_lookup(finding->attachments, name);
 }
 
+int finding_record_compare_urgency(gconstpointer a, gconstpointer b)
+{
+    return (int)(*(FindingRecord *const *)a)->state - (int)(*(FindingRecord *const *)b)->state;
+}
+
 bool finding_record_is_news(const FindingRecord *finding)
 {
     return finding->state == FINDING_NEW || finding->state == FINDING_BACK;
@@ -126,6 +131,65 @@ const KernelRecord *run_record_kernel(const RunRecord *run, const char *name)
             return kernel;
     }
     return NULL;
+}
+
+unsigned run_record_count(const RunRecord *run, unsigned counts[VERDICT_COUNT])
+{
+    unsigned total = 0;
+    memset(counts, 0, VERDICT_COUNT * sizeof *counts);
+    for (guint i = 0; i < run->cells->len; i++) {
+        const CellRecord *cell = run->cells->pdata[i];
+        if (cell_record_is_listed(cell)) {
+            counts[cell->verdict]++;
+            total++;
+        }
+    }
+    return total;
+}
+
+unsigned run_record_count_built(const RunRecord *run)
+{
+    g_autoptr(GHashTable) cubins = g_hash_table_new(g_int64_hash, g_int64_equal);
+    for (guint i = 0; i < run->cells->len; i++) {
+        CellRecord *cell = run->cells->pdata[i];
+        if (cell_record_is_built(cell))
+            g_hash_table_add(cubins, &cell->cubin.low);
+    }
+    return g_hash_table_size(cubins);
+}
+
+/* The strings are interned, so their addresses stand for them. */
+static guint hash_place(gconstpointer data)
+{
+    const CellRecord *cell = data;
+    return (guint)hash_data(&cell->axes, sizeof cell->axes).low ^ g_direct_hash(cell->kernel);
+}
+
+static gboolean is_same_place(gconstpointer first, gconstpointer second)
+{
+    const CellRecord *a = first;
+    const CellRecord *b = second;
+    return a->kernel == b->kernel && a->variant == b->variant &&
+           axes_compare(&a->axes, &b->axes) == 0;
+}
+
+GHashTable *run_record_index_cells(const RunRecord *run)
+{
+    GHashTable *index = g_hash_table_new(hash_place, is_same_place);
+    for (guint i = 0; i < run->cells->len; i++)
+        g_hash_table_add(index, run->cells->pdata[i]);
+    return index;
+}
+
+GHashTable *run_record_index_findings(const RunRecord *run)
+{
+    GHashTable *index = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < run->findings->len; i++) {
+        FindingRecord *finding = run->findings->pdata[i];
+        for (guint j = 0; j < finding->cells->len; j++)
+            g_hash_table_insert(index, finding->cells->pdata[j], finding);
+    }
+    return index;
 }
 
 void run_record_set_environment(RunRecord *run, const char *key, const char *value)

@@ -153,6 +153,9 @@ void finding_record_attach(FindingRecord *finding, const char *name, GBytes *con
 /* Borrowed, or NULL. */
 GBytes *finding_record_attachment(const FindingRecord *finding, const char *name);
 
+/* For g_ptr_array_sort, which keeps the order within a state: the most urgent first. */
+int finding_record_compare_urgency(gconstpointer a, gconstpointer b);
+
 /* New or back again: what `--fail-on new` fails on. */
 bool finding_record_is_news(const FindingRecord *finding);
 
@@ -188,6 +191,19 @@ void run_record_add_kernel(RunRecord *run, const char *name, const char *selecto
 
 /* Borrowed, or NULL. */
 const KernelRecord *run_record_kernel(const RunRecord *run, const char *name);
+
+/* Counts the listed cells by verdict, and returns their number. */
+unsigned run_record_count(const RunRecord *run, unsigned counts[VERDICT_COUNT]);
+
+/* How many different cubins were built but not run. */
+unsigned run_record_count_built(const RunRecord *run);
+
+/* The set of its cells (borrowed), in which any cell finds the one with its kernel, axes and
+ * variant. */
+GHashTable *run_record_index_cells(const RunRecord *run);
+
+/* From each cell of a finding to that finding; both are borrowed. */
+GHashTable *run_record_index_findings(const RunRecord *run);
 
 /* Copies both strings. */
 void run_record_set_environment(RunRecord *run, const char *key, const char *value);

@@ -82,3 +82,19 @@ typedef struct {
 
 /* A finding's Sighting in each run from `first_run` on that has one, oldest first. */
 GArray *store_load_history(Store *store, int64_t finding, int64_t first_run, GError **error);
+
+typedef struct {
+    int64_t started_by; /* Unix time: later runs stay whole */
+    unsigned keep_runs; /* and so do this many of the latest */
+    bool dry_run;
+} TrimOptions;
+
+/* How many of each were dropped. */
+typedef struct {
+    unsigned runs;
+    unsigned cells;
+    unsigned blobs;
+} TrimResult;
+
+/* Drops the kernels of old runs in which nothing went wrong, and shrinks the file. */
+bool store_trim(Store *store, const TrimOptions *options, TrimResult *result, GError **error);
