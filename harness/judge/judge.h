@@ -31,21 +31,24 @@ typedef struct {
     /* Pass, mismatch, or unsupported when nothing is wrong but the bounds leave some elements
      * undecided. */
     Verdict verdict;
-    char *detail;         /* "64 of 256 elements of out differ"; NULL for a plain pass */
-    Mismatch *mismatch;   /* of the first wrong output */
-    size_t undecided;     /* elements that were neither passed nor failed */
-    bool loses_precision; /* the kernel itself computes in less precision than its arguments */
+    char *detail;          /* "64 of 256 elements of out differ"; NULL for a plain pass */
+    Mismatch *mismatch;    /* of the first wrong output */
+    size_t undecided;      /* elements that were neither passed nor failed */
+    bool loses_precision;  /* the kernel itself computes in less precision than its arguments */
+    bool depends_on_order; /* some undecided elements depend on the order of atomics */
 } Judgement;
 
 void judgement_clear(Judgement *judgement);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Judgement, judgement_clear)
 
-/* False when judge_outcome can decide without bounds: every output is an integer, has a stated
- * tolerance, or equals its expected bits. */
+/* False when judge_outcome can decide without bounds: every output has a stated tolerance, or
+ * equals its expected bits. An integer that differs needs them too: it may depend on a comparison
+ * that rounding can flip, or on the order of atomics. */
 bool judge_needs_bounds(const Trial *trial, const Outcome *outcome);
 
 /* Against the expected outputs, and against the donor for an output that has none. `bounds` may be
- * NULL; elements that need them are then undecided. */
+ * NULL; floats that differ are then undecided, and integers are wrong unless the emulator flagged
+ * them. */
 Judgement judge_outcome(const Trial *trial, const Bounds *bounds, const Outcome *outcome);
 
 /* Against the donor alone: do two builds agree with each other, whatever the reference says? */

@@ -1,0 +1,86 @@
+/* What is inside a Bounds, and how the donor stands to the reference. Private to harness/judge and
+ * its tests. */
+#pragma once
+
+#include "harness/judge/column.h"
+#include "harness/judge/judge.h"
+
+/* What is known of one of the donor's elements. The values are stored. */
+typedef enum {
+    MARK_LOOSE = 1 << 0,   /* a correct build may be anywhere within the reach; else it is exact */
+    MARK_VACUOUS = 1 << 1, /* the reach is so wide that it says nothing */
+    MARK_NARROW = 1 << 2,  /* most of its error comes from less precision than the arguments' */
+    MARK_FLIPS = 1 << 3,   /* it depends on a decision that a correct build may take otherwise */
+    MARK_REF_FLIPS = 1 << 4, /* the same, but only the reference may */
+    MARK_ORDER = 1 << 5,     /* it depends on the order of atomics by more than rounding */
+} Mark;
+
+/* The reference's side of one output, sorted if the output is unordered. */
+typedef struct {
+    Column nearest; /* without bits when there is no reference */
+    Column down;    /* these two have no bits when they are no different */
+    Column up;
+} Reference;
+
+Reference reference_new(const Buffer *buffer, const Expected *expected);
+void reference_clear(Reference *reference);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reference, reference_clear)
+
+/* How far the reference's own rounding can move this element. */
+double reference_spread(const Reference *reference, size_t index);
+
+/* The donor against one reference. */
+typedef struct {
+    GBytes *expected; /* the reference's bits, to recognise it by; NULL for none */
+    bool agrees;
+    bool loses_precision;
+    /* For scan_within_windows about the donor: what surely passes. NULL if nothing does. */
+    void *windows;
+} Agreement;
+
+typedef struct {
+    Column donor;    /* sorted if the output is unordered, and the arrays below with it */
+    void *reaches;   /* of distance_type: how far from the donor rounding can take an element */
+    uint8_t *marks;  /* Mark */
+    GBytes *initial; /* keeps the donor's poison alive */
+    double typical;  /* the size of an ordinary element */
+    /* The reruns that find MARK_FLIPS try only some combinations of flips, so this many more
+     * elements may depend on one. */
+    uint64_t unfound_flips;
+    Agreement agreement; /* with the trial that the bounds were made for */
+} OutputBounds;
+
+struct Bounds {
+    FpMode fp;
+    char *narrow_place; /* where the kernel loses precision, and to what; or NULL */
+    size_t output_count;
+    OutputBounds outputs[]; /* as in Trial.outputs */
+};
+
+/* With no donor yet, and every element exact. */
+Bounds *bounds_new(const Trial *trial, FpMode fp);
+
+/* Once donors, reaches and marks are in place: adds MARK_VACUOUS and the agreements. */
+void bounds_finish(Bounds *bounds, const Trial *trial);
+
+double bounds_reach(const OutputBounds *output, size_t index);
+
+/* Rounds up. */
+void bounds_set_reach(OutputBounds *output, size_t index, double reach);
+
+typedef enum {
+    STANDING_CLOSE,
+    STANDING_UNSURE, /* a flip, or a bound that says nothing, could explain it */
+    STANDING_FAR,
+} Standing;
+
+/* How far an element may be from the reference's. */
+double bounds_allowance(const OutputBounds *output, const Reference *reference, size_t index);
+
+/* How an element of `column` stands to the reference's. */
+Standing bounds_standing(const OutputBounds *output, const Reference *reference,
+                         const Column *column, size_t index);
+
+/* With no windows. */
+Agreement agreement_new(const OutputBounds *output, const Reference *reference);
+void agreement_clear(Agreement *agreement);
