@@ -14,8 +14,17 @@ json_t *json_of_findings(const GPtrArray *findings);
 json_t *json_of_cell(const CellRecord *cell);
 json_t *json_of_environment(const RunRecord *run);
 
+/* The run's ID, time, command and environment alone. */
+json_t *json_of_run_header(const RunRecord *run);
+
 /* JSON's null for NULL. Bytes that are not UTF-8 are replaced. */
 json_t *json_of_text(const char *text);
+json_t *json_of_texts(const GPtrArray *texts);
+
+/* Set a key of an object. json_take_text frees `text`. */
+void json_put_text(json_t *object, const char *key, const char *text);
+void json_take_text(json_t *object, const char *key, char *text);
+void json_put_integer(json_t *object, const char *key, int64_t value);
 
 /* Indented, with a final newline. */
 void json_print(const json_t *json, FILE *stream);
