@@ -4,6 +4,7 @@
 #include "harness/cli/command.h"
 #include "harness/gpu/gpu.h"
 #include "support/error.h"
+#include "toolchains/probe.h"
 
 int nvrtc_worker_main(char **args) __attribute__((weak));
 int llvm_worker_main(char **args) __attribute__((weak));
@@ -17,6 +18,7 @@ static const struct {
     {"llvm", llvm_worker_main},
     {"reference", reference_worker_main},
     {"gpu", gpu_worker_main},
+    {"probe", probe_worker_main},
 };
 
 static int run(char **argv, GError **error)
