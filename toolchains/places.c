@@ -120,11 +120,6 @@ void survey_free(Survey *survey)
     g_free(survey);
 }
 
-static int compare_versions(const void *a, const void *b)
-{
-    return strverscmp(*(char *const *)a, *(char *const *)b);
-}
-
 GStrv places_glob(const char *folder, const char *pattern)
 {
     g_autoptr(GString) escaped = g_string_new("");
@@ -134,7 +129,7 @@ GStrv places_glob(const char *folder, const char *pattern)
     glob_t found;
     if (glob(whole, GLOB_NOSORT, NULL, &found) != 0)
         return g_new0(char *, 1);
-    qsort(found.gl_pathv, found.gl_pathc, sizeof(char *), compare_versions);
+    qsort(found.gl_pathv, found.gl_pathc, sizeof(char *), tool_compare_versions);
     GStrv paths = g_strdupv(found.gl_pathv);
     globfree(&found);
     return paths;
@@ -206,7 +201,7 @@ static void search_folder(Survey *survey, const Place *place, const char *folder
         if (file_name_row(name) >= 0)
             g_ptr_array_add(paths, g_build_filename(folder, name, NULL));
     }
-    g_ptr_array_sort(paths, compare_versions);
+    g_ptr_array_sort(paths, tool_compare_versions);
     for (guint i = 0; i < paths->len; i++)
         consider_file(survey, place, paths->pdata[i]);
 }

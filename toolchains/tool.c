@@ -44,6 +44,17 @@ void tool_free(Tool *tool)
     g_free(tool);
 }
 
+char *tool_spell_name(ToolKind kind, const char *version)
+{
+    return kind == TOOL_PTXAS ? g_strdup(version)
+                              : g_strconcat(tool_kind_names[kind], "@", version, NULL);
+}
+
+int tool_compare_versions(const void *a, const void *b)
+{
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
 char *tool_label(const Tool *tool)
 {
     return g_strconcat(tool->kind == TOOL_PTXAS ? "ptxas@" : "", tool->name, NULL);

@@ -52,6 +52,12 @@ Tool *tool_new(ToolKind kind, const char *version, const char *path);
 void tool_free(Tool *tool);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tool, tool_free)
 
+/* "llvm@14.0.6", or "12.4.131" for ptxas. The caller frees it. */
+char *tool_spell_name(ToolKind kind, const char *version);
+
+/* Orders pointers to strings by the numbers in them, for qsort and g_ptr_array_sort. */
+int tool_compare_versions(const void *a, const void *b);
+
 /* The name with its kind, even for ptxas: "ptxas@12.4.131". The caller frees it. */
 char *tool_label(const Tool *tool);
 

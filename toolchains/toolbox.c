@@ -50,9 +50,7 @@ static int compare_tools(const void *a, const void *b)
 
 static const char *unique_name(const Toolbox *toolbox, const Tool *tool)
 {
-    g_autofree char *plain = tool->kind == TOOL_PTXAS ? g_strdup(tool->version)
-                                                      : g_strconcat(tool_kind_names[tool->kind],
-                                                                    "@", tool->version, NULL);
+    g_autofree char *plain = tool_spell_name(tool->kind, tool->version);
     if (!toolbox_find(toolbox, plain))
         return g_intern_string(plain);
     g_autofree char *suffixed = g_strdup_printf("%s+%.8s", plain, hash_hex(tool->hash).text);
@@ -61,12 +59,10 @@ static const char *unique_name(const Toolbox *toolbox, const Tool *tool)
 
 const Tool *toolbox_add(Toolbox *toolbox, Tool *tool)
 {
-    for (guint i = 0; i < toolbox->tools->len && !hash_is_none(tool->hash); i++) {
-        const Tool *known = toolbox->tools->pdata[i];
-        if (known->kind == tool->kind && hash_equal(known->hash, tool->hash)) {
-            tool_free(tool);
-            return known;
-        }
+    const Tool *known = toolbox_find_hash(toolbox, tool->kind, tool->hash);
+    if (known && !hash_is_none(tool->hash)) {
+        tool_free(tool);
+        return known;
     }
     if (!tool->name)
         tool->name = unique_name(toolbox, tool);
@@ -338,4 +334,24 @@ const Tool *toolbox_find(const Toolbox *toolbox, const char *name)
 const Survey *toolbox_survey(const Toolbox *toolbox)
 {
     return toolbox->survey;
+}
+
+const Tool *toolbox_find_hash(const Toolbox *toolbox, ToolKind kind, Hash hash)
+{
+    for (guint i = 0; i < toolbox->tools->len; i++) {
+        const Tool *tool = toolbox->tools->pdata[i];
+        if (tool->kind == kind && hash_equal(tool->hash, hash))
+            return tool;
+    }
+    return NULL;
+}
+
+const Place *toolbox_place(const Toolbox *toolbox, const Tool *tool, const char *origin)
+{
+    for (guint i = 0; i < toolbox->survey->candidates->len; i++) {
+        const Candidate *candidate = toolbox->survey->candidates->pdata[i];
+        if (candidate->tool == tool && (!origin || strcmp(candidate->place->origin, origin) == 0))
+            return candidate->place;
+    }
+    return NULL;
 }

@@ -48,6 +48,10 @@ const GPtrArray *toolbox_tools(const Toolbox *toolbox);
 
 /* The tool with exactly this name, or NULL. */
 const Tool *toolbox_find(const Toolbox *toolbox, const char *name);
+const Tool *toolbox_find_hash(const Toolbox *toolbox, ToolKind kind, Hash hash);
+
+/* The first place of this origin (or of any, for NULL) that holds the tool, or NULL. */
+const Place *toolbox_place(const Toolbox *toolbox, const Tool *tool, const char *origin);
 
 /* Where discovery looked, and what became of each candidate. Borrowed. */
 const Survey *toolbox_survey(const Toolbox *toolbox);
