@@ -5,6 +5,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "reference/emulator/lanes.h"
+
 typedef unsigned __int128 Wide;
 
 typedef struct {
@@ -26,11 +28,6 @@ static const Layout layouts[] = {
 };
 
 static const Real not_a_number = {.kind = REAL_NAN};
-
-static uint64_t low_bits(unsigned count)
-{
-    return count < 64 ? (UINT64_C(1) << count) - 1 : UINT64_MAX;
-}
 
 static int bias(const Layout *layout)
 {

@@ -1,0 +1,78 @@
+/* Decoding the modifiers of floating-point instructions. */
+#include "reference/emulator/float_op.h"
+
+G_STATIC_ASSERT(sizeof(FloatOptions) == sizeof(uint32_t));
+
+static const struct {
+    FloatFormat format;
+    bool is_packed;
+} float_types[PTX_TYPE_COUNT] = {
+    [PTX_E4M3] = {FLOAT_E4M3, false}, [PTX_E4M3X2] = {FLOAT_E4M3, true},
+    [PTX_E5M2] = {FLOAT_E5M2, false}, [PTX_E5M2X2] = {FLOAT_E5M2, true},
+    [PTX_F16] = {FLOAT_F16, false},   [PTX_F16X2] = {FLOAT_F16, true},
+    [PTX_BF16] = {FLOAT_BF16, false}, [PTX_BF16X2] = {FLOAT_BF16, true},
+    [PTX_TF32] = {FLOAT_TF32, false}, [PTX_F32] = {FLOAT_F32, false},
+    [PTX_F64] = {FLOAT_F64, false},
+};
+
+FloatFormat float_format_of(PtxType type)
+{
+    return float_types[type].format;
+}
+
+unsigned float_element_count(PtxType type)
+{
+    return float_types[type].is_packed ? 2 : 1;
+}
+
+bool float_op_prepare(Op *op)
+{
+    /* In the order of FloatRounding. */
+    static const char *const roundings[] = {"rn", "rz", "rm", "rp", "rna", NULL};
+    static const char *const integral_roundings[] = {"rni", "rzi", "rmi", "rpi", NULL};
+    /* Each one's index, plus one, is its set of FloatOrders. */
+    static const char *const comparisons[] = {"lt",  "eq",  "le",  "gt",  "ne",
+                                              "ge",  "num", "nan", "ltu", "equ",
+                                              "leu", "gtu", "neu", "geu", NULL};
+    static const char *const combinations[] = {"and", "or", "xor", NULL};
+    static const uint8_t truth_tables[] = {0xc, 0x8, 0xe, 0x6};
+
+    int integral = op_which(op, integral_roundings);
+    int rounding = integral >= 0 ? integral : op_which(op, roundings);
+    FloatOptions options = {
+        .operation = (uint8_t)op->mode,
+        .rounding = (unsigned)MAX(rounding, FLOAT_ROUND_NEAREST) & 7,
+        .integral = integral >= 0,
+        .ftz = op_has(op, "ftz"),
+        .sat = op_has(op, "sat"),
+        .relu = op_has(op, "relu"),
+        .satfinite = op_has(op, "satfinite"),
+        .keeps_nan = op_has(op, "NaN"),
+        .xorsign = op_has(op, "xorsign"),
+        .orders = (unsigned)(op_which(op, comparisons) + 1) & 15,
+        .truth_table = truth_tables[op_which(op, combinations) + 1] & 15u,
+    };
+    memcpy(&op->mode, &options, sizeof options);
+    return true;
+}
+
+FloatMode float_op_mode(const Op *op, PtxType type)
+{
+    FloatOptions options = float_options(op);
+    return (FloatMode){
+        .format = float_format_of(type),
+        .rounding = options.rounding,
+        .ftz = options.ftz,
+        .sat = options.sat,
+        .relu = options.relu,
+        .satfinite = options.satfinite,
+    };
+}
+
+bool float_form_approximation(const Form *form, Approximation *function)
+{
+    if (!strstr(form->spelling, ".approx") && !strstr(form->spelling, ".full"))
+        return false;
+    *function = (Approximation)(form->mode - FLOAT_OP_APPROXIMATE);
+    return true;
+}
