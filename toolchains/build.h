@@ -13,7 +13,8 @@
 #include "toolchains/toolbox.h"
 
 typedef struct {
-    /* Pass, compiler-crash (it crashed or hung twice in a row), compile-error or unsupported. */
+    /* Pass, compiler-crash (it crashed or hung twice in a row), compile-error, unsupported, or
+     * not-run (the machine stopped it: no memory, a limit, a signal from outside). */
     Verdict verdict;
     char *detail;        /* one line in the user's terms; NULL with VERDICT_PASS */
     char *log;           /* what the tool printed */
@@ -34,7 +35,7 @@ Build *build_deserialise(GBytes *bytes, GError **error);
 typedef struct Builder Builder;
 
 typedef struct {
-    unsigned timeout_ms; /* of one compiler command */
+    unsigned timeout_ms; /* of one compiler command; 0 is no deadline */
     bool uncached;       /* neither read nor write the cache: for throwaway programs */
 } BuilderOptions;
 
@@ -48,6 +49,8 @@ typedef struct {
     Axes axes;
     Variant variant;
     bool emit_ir; /* LLVM only: the optimised IR, in place of PTX */
+    /* LLVM only: more of its options, such as "-opt-bisect-limit=7". NULL-terminated, or NULL. */
+    const char *const *llvm_options;
 } FrontendRequest;
 
 /* Source to PTX. PTX source needs no front end, and passes as it is. A request that the front end

@@ -16,7 +16,7 @@ enum {
 };
 
 typedef struct {
-    const Source *source;
+    const GPtrArray *folders;
     GString *out;
     GPtrArray *certain; /* real paths of read-once headers that this branch has read */
     GArray *branches;   /* for each open conditional, the length of `certain` at its start */
@@ -147,7 +147,7 @@ static char *find_header(const Flattener *flattener, const File *file, const cha
 {
     g_autofree char *macro = g_strndup(argument, strcspn(argument, " \t\r\n/"));
     const char *definition = g_hash_table_lookup(flattener->macros, macro);
-    return includes_resolve(definition ?: argument, file->path, flattener->source->include_dirs);
+    return includes_resolve(definition ?: argument, file->path, flattener->folders);
 }
 
 /* The header will not be there to find, so a test that finds it now becomes "1". */
@@ -219,6 +219,19 @@ static bool inline_text(Flattener *flattener, const char *text, const char *path
     return true;
 }
 
+/* Makefiles often name a toolkit's own folder with -I. Each front end brings its own. */
+static GPtrArray *user_folders(const Source *source)
+{
+    GPtrArray *folders = g_ptr_array_new();
+    for (unsigned i = 0; i < source->include_dirs->len; i++) {
+        char *folder = source->include_dirs->pdata[i];
+        g_autofree char *marker = g_build_filename(folder, "cuda_device_runtime_api.h", NULL);
+        if (!g_file_test(marker, G_FILE_TEST_EXISTS))
+            g_ptr_array_add(folders, folder);
+    }
+    return folders;
+}
+
 Source *source_flatten(const Source *source, GError **error)
 {
     if (source->language != LANGUAGE_CUDA)
@@ -228,7 +241,8 @@ Source *source_flatten(const Source *source, GError **error)
     g_autoptr(GArray) branches = g_array_new(FALSE, FALSE, sizeof(unsigned));
     g_autoptr(GPtrArray) open = g_ptr_array_new();
     g_autoptr(GHashTable) macros = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    Flattener flattener = {source, out, certain, branches, open, macros};
+    g_autoptr(GPtrArray) folders = user_folders(source);
+    Flattener flattener = {folders, out, certain, branches, open, macros};
     for (unsigned i = 0; i < source->defines->len; i++)
         note_macro(&flattener, source->defines->pdata[i]);
     if (!inline_text(&flattener, g_bytes_get_data(source->text, NULL), source->path, error))

@@ -19,15 +19,20 @@ static const struct {
     {".bc", LANGUAGE_IR, true},    {".ptx", LANGUAGE_PTX, false},
 };
 
-Source *source_new(Language language, const char *path, GBytes *text)
+GBytes *bytes_terminated(GBytes *bytes)
 {
-    GByteArray *data = g_bytes_unref_to_array(text);
+    GByteArray *data = g_bytes_unref_to_array(bytes);
     size_t size = data->len;
     g_byte_array_append(data, (const guint8 *)"", 1);
+    return g_bytes_new_take(g_byte_array_free(data, FALSE), size);
+}
+
+Source *source_new(Language language, const char *path, GBytes *text)
+{
     Source source = {
         .language = language,
         .path = g_strdup(path),
-        .text = g_bytes_new_take(g_byte_array_free(data, FALSE), size),
+        .text = bytes_terminated(text),
         .defines = g_ptr_array_new_with_free_func(g_free),
         .include_dirs = g_ptr_array_new_with_free_func(g_free),
         .entries = g_ptr_array_new_with_free_func(g_free),

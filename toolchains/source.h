@@ -26,6 +26,9 @@ typedef struct {
     char *passes;            /* an LLVM pipeline to run on IR, or NULL */
 } Source;
 
+/* Takes `bytes`, and returns the same content with a NUL after it. */
+GBytes *bytes_terminated(GBytes *bytes);
+
 /* Takes `text`. */
 Source *source_new(Language language, const char *path, GBytes *text);
 

@@ -1,0 +1,294 @@
+/* CUDA C++ to PTX, through clang or NVRTC.
+ *
+ * The first attempt compiles the device code alone: the user's headers inlined, host code removed,
+ * and no folder of the user's in sight. It is quick, needs no CUDA runtime, and is the very text
+ * that a finding keeps. If that is refused, the second attempt compiles the file as it stands. */
+#include <string.h>
+
+#include "support/files.h"
+#include "toolchains/diagnose.h"
+#include "toolchains/frontend.h"
+#include "toolchains/host_code.h"
+#include "toolchains/includes.h"
+#include "toolchains/symbols.h"
+
+#define UB_CHECKS "signed-integer-overflow,shift-exponent,integer-divide-by-zero"
+
+typedef struct {
+    const Compilation *compilation;
+    GBytes *text;
+    bool is_whole;      /* the second attempt */
+    GPtrArray *folders; /* the include path: the user's, then diffkern's, then CUDA's */
+    unsigned user_folder_count;
+    bool is_documented_debug; /* NVRTC: -G, for a release that refuses the quicker way */
+} Attempt;
+
+/* The standard headers that prelude/libc.h stands for under NVRTC, each also as <cNAME>. */
+static const char *const libc_headers[] = {"assert", "float",  "inttypes", "limits", "math",
+                                           "stddef", "stdint", "stdio",    "stdlib", "string"};
+
+static void append_define(GString *unit, const char *define)
+{
+    g_auto(GStrv) parts = g_strsplit(define, "=", 2);
+    if (parts[0])
+        g_string_append_printf(unit, "#define %s %s\n", g_strdelimit(parts[0], "\r\n", ' '),
+                               parts[1] ? g_strdelimit(parts[1], "\r\n", ' ') : "1");
+}
+
+/* The user's macros follow the prelude, so that a param called `x` cannot break it. */
+static GBytes *translation_unit(const Attempt *attempt)
+{
+    const Compilation *compilation = attempt->compilation;
+    const Source *source = compilation->source;
+    GString *unit = g_string_new("#include <prelude/prelude.h>\n");
+    includes_append_line_mark(unit, 1, "<defines>");
+    if (axes_is(&compilation->request->axes, AXIS_BOUNDS, "on"))
+        append_define(unit, "DK_BOUNDS");
+    if (compilation->request->variant == VARIANT_NO_ALIASING)
+        g_string_append(unit, "#undef __restrict__\n#define __restrict__\n#define __restrict\n");
+    for (unsigned i = 0; i < source->defines->len; i++)
+        append_define(unit, source->defines->pdata[i]);
+    includes_append_line_mark(unit, 1, source->path);
+    g_string_append_len(unit, g_bytes_get_data(attempt->text, NULL),
+                        (gssize)g_bytes_get_size(attempt->text));
+    g_string_append(unit, "\n\n");
+    includes_append_line_mark(unit, 1, "<entry>");
+    for (unsigned i = 0, probes = 0; i < source->entries->len; i++) {
+        const char *entry = source->entries->pdata[i];
+        if (compilation->tool->kind == TOOL_LLVM && symbols_need_probe(entry))
+            g_string_append_printf(unit, "__device__ auto " SYMBOLS_PROBE "%u = &%s;\n", probes++,
+                                   entry);
+    }
+    return g_string_free_to_bytes(unit);
+}
+
+static void add_prelude_defines(GPtrArray *flags, const Attempt *attempt)
+{
+    const GPtrArray *defines = attempt->compilation->source->defines;
+    for (unsigned i = 0; i < defines->len; i++) {
+        if (g_str_equal(defines->pdata[i], "NDEBUG") ||
+            g_str_has_prefix(defines->pdata[i], "NDEBUG="))
+            words_add(flags, "-DNDEBUG", NULL);
+    }
+}
+
+static void add_clang_axes(GPtrArray *argv, const Compilation *compilation)
+{
+    const FrontendRequest *request = compilation->request;
+    words_add_printf(argv, "--cuda-gpu-arch=%s", compilation->target.arch);
+    if (compilation->target.ptx) {
+        words_add(argv, "-Xclang", "-target-feature", "-Xclang", NULL);
+        words_add_printf(argv, "+ptx%u", compilation->target.ptx);
+    }
+    words_add_printf(argv, "-O%c", compilation->opt);
+    const char *host_cpu = request->axes.value[AXIS_HOST_CPU];
+    if (host_cpu && strcmp(host_cpu, "baseline") != 0)
+        words_add_printf(argv, "-march=%s", host_cpu);
+    /* nvcc's fast math keeps infinities and NaNs meaningful, and kernels rely on that. */
+    if (compilation->fp == FP_FAST)
+        words_add(argv, "-ffast-math", "-fno-finite-math-only", "-fcuda-flush-denormals-to-zero",
+                  "-D__USE_FAST_MATH__", NULL);
+    if (compilation->fp == FP_STRICT)
+        words_add(argv, "-ffp-contract=off", NULL);
+    else if (request->variant == VARIANT_DONOR)
+        words_add(argv, "-mllvm", DONOR_CONTRACTION_OPTION, NULL);
+    /* The driver drops sanitisers for the device, so these go past it. */
+    if (request->variant == VARIANT_UB_CHECKS)
+        words_add(argv, "-Xclang", "-fsanitize=" UB_CHECKS, "-Xclang", "-fsanitize-trap=" UB_CHECKS,
+                  NULL);
+    if (request->variant == VARIANT_NO_ALIASING)
+        words_add(argv, "-fno-strict-aliasing", NULL);
+    for (const char *const *option = request->llvm_options; option && *option; option++)
+        words_add(argv, "-mllvm", *option, NULL);
+}
+
+static void set_clang_command(Invocation *invocation, const Attempt *attempt)
+{
+    const Compilation *compilation = attempt->compilation;
+    const Tool *tool = compilation->tool;
+    GPtrArray *argv = invocation->argv;
+    /* With no path, clang adapts to whichever CUDA it finds. */
+    words_add(argv, tool->clang, "-x", "cuda", "-std=c++17", "--cuda-device-only", "-nocudainc",
+              "-nocudalib", "--cuda-path=/nonexistent", "-w", "-Wno-c++11-narrowing",
+              "-fno-crash-diagnostics", NULL);
+    add_clang_axes(argv, compilation);
+    add_prelude_defines(argv, attempt);
+    if (tool->libdevice)
+        words_add(argv, "-Xclang", "-mlink-builtin-bitcode", "-Xclang", tool->libdevice, NULL);
+    for (unsigned i = 0; i < attempt->folders->len; i++) {
+        const char *folder = attempt->folders->pdata[i];
+        words_add(argv, i < attempt->user_folder_count ? "-I" : "-isystem", folder, NULL);
+        words_add_printf(argv, "-fmacro-prefix-map=%s/=", folder);
+    }
+    for (char **flag = tool->clang_flags; *flag; flag++)
+        words_add(argv, *flag, NULL);
+    if (attempt->is_whole && tool->cuda_includes[0])
+        words_add(argv, "-DDK_CUDA_RUNTIME", NULL);
+    words_add(argv, compilation->request->emit_ir ? "-emit-llvm" : "-gline-directives-only",
+              "-Xclang", "-dependency-file", "-Xclang", "-", "-Xclang", "-MT", "-Xclang",
+              INVOCATION_HEADER_RULE, "-Xclang", "-sys-header-deps", "-S", "-o", "-", "-", NULL);
+}
+
+static bool is_at_least(const Tool *tool, int major, int minor)
+{
+    return tool->major > major || (tool->major == major && tool->minor >= minor);
+}
+
+static void add_nvrtc_header(GPtrArray *options, const Attempt *attempt, const char *prefix,
+                             const char *name, const char *suffix)
+{
+    g_autofree char *header = g_strconcat("<", prefix, name, suffix, ">", NULL);
+    g_autofree char *real = includes_resolve(header, "/", attempt->folders);
+    if (!real)
+        words_add_printf(options, "--header=%s%s%s=#include <prelude/libc.h>", prefix, name,
+                         suffix);
+}
+
+static void set_nvrtc_command(Invocation *invocation, const Attempt *attempt)
+{
+    const Compilation *compilation = attempt->compilation;
+    const Tool *tool = compilation->tool;
+    GPtrArray *options = invocation->options;
+    words_add(invocation->argv, "nvrtc", tool->library, tool->builtins, NULL);
+    words_add_printf(options, "-arch=compute_%s", compilation->target.arch + strlen("sm_"));
+    words_add(options, "-std=c++17", "-w", "-default-device", NULL);
+    if (is_at_least(tool, 11, 5))
+        words_add(options, "--device-int128", NULL);
+    /* Its own cache would load the driver. */
+    if (is_at_least(tool, 12, 9))
+        words_add(options, "--no-cache", NULL);
+    words_add(options, attempt->is_documented_debug ? "-G" : "-lineinfo", NULL);
+    if (compilation->opt == '0' && !attempt->is_documented_debug)
+        words_add(options, "-Xnvvm=-opt=0", NULL);
+    if (compilation->fp != FP_DEFAULT)
+        words_add(options, compilation->fp == FP_FAST ? "--use_fast_math" : "--fmad=false", NULL);
+    add_prelude_defines(options, attempt);
+    for (unsigned i = 0; i < attempt->folders->len; i++)
+        words_add_printf(options, "-I%s", (char *)attempt->folders->pdata[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(libc_headers); i++) {
+        add_nvrtc_header(options, attempt, "", libc_headers[i], ".h");
+        add_nvrtc_header(options, attempt, "c", libc_headers[i], "");
+    }
+    const GPtrArray *entries = compilation->source->entries;
+    for (unsigned i = 0; i < entries->len; i++) {
+        if (symbols_need_probe(entries->pdata[i]))
+            words_add_printf(options, "--entry=%s", (char *)entries->pdata[i]);
+    }
+}
+
+static void set_input(Invocation *invocation, const Attempt *attempt)
+{
+    const Compilation *compilation = attempt->compilation;
+    g_autofree char *path = attempt->is_whole
+                                ? g_canonicalize_filename(compilation->source->path, NULL)
+                                : g_strdup("/-");
+    g_autoptr(Source) unit = source_new(LANGUAGE_CUDA, path, translation_unit(attempt));
+    const GPtrArray *folders = attempt->folders;
+    Hash headers = attempt->is_whole
+                       ? includes_hash(unit, folders, folders->len - attempt->user_folder_count,
+                                       &invocation->uncacheable)
+                       : builder_hash_fixed_headers(compilation->builder, unit, folders,
+                                                    &invocation->uncacheable);
+    invocation->reads = hash_combine(headers, compilation->tool->libdevice_hash);
+    invocation->input = g_bytes_ref(unit->text);
+    /* Both compilers look for #include "..." in the working folder. */
+    g_autofree char *folder = g_path_get_dirname(path);
+    if (attempt->is_whole && g_file_test(folder, G_FILE_TEST_IS_DIR))
+        invocation->directory = g_steal_pointer(&folder);
+}
+
+/* An error inside a header that is not the user's is the compiler's limit. */
+static void excuse_foreign_header(Build *build, const Attempt *attempt)
+{
+    if (build->verdict != VERDICT_COMPILE_ERROR)
+        return;
+    for (unsigned i = 0; i < attempt->folders->len; i++) {
+        const char *folder = attempt->folders->pdata[i];
+        bool is_cuda =
+            g_strv_contains((const char *const *)attempt->compilation->tool->cuda_includes, folder);
+        if (is_cuda && g_str_has_prefix(build->detail, folder)) {
+            build_fail(build, VERDICT_UNSUPPORTED, "%s cannot compile CUDA's header %s",
+                       attempt->compilation->tool->name, build->detail + strlen(folder) + 1);
+            return;
+        }
+    }
+}
+
+static Build *run(Attempt *attempt, GError **error)
+{
+    const Compilation *compilation = attempt->compilation;
+    bool is_nvrtc = compilation->tool->kind == TOOL_NVRTC;
+    g_auto(Invocation) invocation =
+        invocation_init(compilation->tool, compilation->target, is_nvrtc);
+    set_input(&invocation, attempt);
+    if (is_nvrtc)
+        set_nvrtc_command(&invocation, attempt);
+    else
+        set_clang_command(&invocation, attempt);
+    g_autoptr(Build) build = frontend_run(compilation, &invocation, error);
+    if (build && build->verdict != VERDICT_PASS && !attempt->is_documented_debug &&
+        diagnose_matches(build->log, "^nvrtc: error: .*option.*(?:-Xnvvm|-opt=0)")) {
+        attempt->is_documented_debug = true;
+        return run(attempt, error);
+    }
+    if (build)
+        excuse_foreign_header(build, attempt);
+    return g_steal_pointer(&build);
+}
+
+static Build *compile_text(const Compilation *compilation, GBytes *text, bool is_whole,
+                           GError **error)
+{
+    g_autofree char *ours = files_data_path("kernels/include", error);
+    if (!ours)
+        return NULL;
+    g_autoptr(GPtrArray) folders = g_ptr_array_new_with_free_func(g_free);
+    const GPtrArray *users = compilation->source->include_dirs;
+    for (unsigned i = 0; is_whole && i < users->len; i++)
+        words_add(folders, users->pdata[i], NULL);
+    Attempt attempt = {compilation, text, is_whole, folders, folders->len, false};
+    const Tool *tool = compilation->tool;
+    words_add(folders, ours, NULL);
+    if (!is_whole || tool->kind == TOOL_NVRTC || !tool->cuda_includes[0])
+        words_add_printf(folders, "%s/prelude/light", ours);
+    for (char **folder = tool->cuda_includes; *folder; folder++)
+        words_add(folders, *folder, NULL);
+    return run(&attempt, error);
+}
+
+/* The second attempt sees the user's folders, the host code and, under clang, CUDA's runtime. */
+static bool whole_file_may_help(const Compilation *compilation, GBytes *device_text,
+                                const Build *build)
+{
+    if (build->verdict != VERDICT_COMPILE_ERROR && build->verdict != VERDICT_UNSUPPORTED)
+        return false;
+    return !g_bytes_equal(device_text, compilation->source->text) ||
+           diagnose_matches(build->log, "cuda[A-Z]|^/|file not found|open source file");
+}
+
+/* Of two failures, the second says more only if it did not merely trip over the host code. */
+static bool is_better(const Compilation *compilation, const Build *whole, const Build *device)
+{
+    if (whole->verdict == VERDICT_PASS || whole->verdict == VERDICT_NOT_RUN)
+        return true;
+    if (compilation->tool->kind == TOOL_NVRTC || !compilation->tool->cuda_includes[0])
+        return false;
+    return whole->verdict == device->verdict || whole->verdict == VERDICT_COMPILER_CRASH ||
+           diagnose_matches(device->detail, "cuda[A-Z]");
+}
+
+Build *cuda_compile(const Compilation *compilation, GError **error)
+{
+    const Source *source = compilation->source;
+    g_autoptr(Source) flat = source_flatten(source, NULL);
+    if (!flat)
+        return compile_text(compilation, source->text, true, error);
+    g_autoptr(GBytes) device_text = host_code_remove(flat->text, source->defines);
+    g_autoptr(Build) device = compile_text(compilation, device_text, false, error);
+    if (!device || !whole_file_may_help(compilation, device_text, device))
+        return g_steal_pointer(&device);
+    g_autoptr(Build) whole = compile_text(compilation, source->text, true, error);
+    if (!whole || is_better(compilation, whole, device))
+        return g_steal_pointer(&whole);
+    return g_steal_pointer(&device);
+}

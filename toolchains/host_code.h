@@ -1,0 +1,10 @@
+/* Taking the host code out of a .cu file. NVRTC cannot compile it, and clang would need CUDA's
+ * runtime and the C++ library to parse it, only to throw it away. */
+#pragma once
+
+#include <glib.h>
+
+/* `text` with blanks in place of functions that are plainly for the host, declarations of the
+ * host's library types, and the #include of that library. Lines and columns stay. Whatever may be
+ * device code stays too, so a wrong guess shows as a compile error. */
+GBytes *host_code_remove(GBytes *text, const GPtrArray *defines);

@@ -1,0 +1,76 @@
+/* LLVM IR to PTX, in the worker that holds the chosen libLLVM. */
+#include "toolchains/diagnose.h"
+#include "toolchains/frontend.h"
+
+static Build *run(const Compilation *compilation, GError **error)
+{
+    const Tool *tool = compilation->tool;
+    const Source *source = compilation->source;
+    const FrontendRequest *request = compilation->request;
+    g_auto(Invocation) invocation = invocation_init(tool, compilation->target, true);
+    invocation.input = g_bytes_ref(source->text);
+    invocation.reads = tool->libdevice_hash;
+
+    /* LLVM's own options are set once in a process, and some count what it has done since. */
+    words_add(invocation.argv, "llvm", tool->library, NULL);
+    if (compilation->fp == FP_STRICT)
+        words_add(invocation.argv, "-nvptx-fma-level=0", NULL);
+    else if (request->variant == VARIANT_DONOR)
+        words_add(invocation.argv, DONOR_CONTRACTION_OPTION, NULL);
+    for (const char *const *option = request->llvm_options; option && *option; option++)
+        words_add(invocation.argv, *option, NULL);
+    invocation.one_shot = request->llvm_options;
+
+    GPtrArray *options = invocation.options;
+    g_autofree char *name = g_path_get_basename(source->path);
+    words_add_printf(options, "--name=%s", name);
+    words_add_printf(options, "--cpu=%s", compilation->target.arch);
+    words_add_printf(options, "--opt=%c", compilation->opt);
+    words_add_printf(options, "--fp=%s", axis_table[AXIS_FP].choices[compilation->fp]);
+    if (compilation->target.ptx)
+        words_add_printf(options, "--features=+ptx%u", compilation->target.ptx);
+    if (source->passes && compilation->opt != '0')
+        words_add_printf(options, "--passes=%s", source->passes);
+    if (tool->libdevice)
+        words_add_printf(options, "--libdevice=%s", tool->libdevice);
+    if (request->emit_ir)
+        words_add(options, "--emit-ir", NULL);
+    return frontend_run(compilation, &invocation, error);
+}
+
+static const Tool *newest_llvm(const Toolbox *toolbox)
+{
+    g_autoptr(GPtrArray) tools = toolbox_select_kind(toolbox, TOOL_LLVM);
+    const Tool *newest = NULL;
+    for (unsigned i = 0; i < tools->len; i++) {
+        const Tool *tool = tools->pdata[i];
+        newest = tool->library ? tool : newest;
+    }
+    return newest;
+}
+
+/* IR that this LLVM cannot read is too new, and not wrong, if a later LLVM reads it. */
+static bool later_llvm_reads(const Compilation *compilation)
+{
+    Compilation later = *compilation;
+    later.request = &(FrontendRequest){.emit_ir = true};
+    later.tool = newest_llvm(builder_toolbox(compilation->builder));
+    later.target = target_choose(later.tool, compilation->target.requested);
+    later.opt = '0';
+    later.fp = FP_DEFAULT;
+    if (later.tool->major <= compilation->tool->major || !later.target.arch)
+        return false;
+    g_autoptr(Build) build = run(&later, NULL);
+    return build && build->verdict == VERDICT_PASS;
+}
+
+Build *ir_compile(const Compilation *compilation, GError **error)
+{
+    Build *build = run(compilation, error);
+    if (build && build->verdict == VERDICT_COMPILE_ERROR &&
+        diagnose_matches(build->log, "^(?!diffkern: )\\S.*: error: |the IR is not valid") &&
+        later_llvm_reads(compilation))
+        build_fail(build, VERDICT_UNSUPPORTED, "the IR is too new for %s: %s",
+                   compilation->tool->name, build->detail);
+    return build;
+}
