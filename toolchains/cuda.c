@@ -102,6 +102,23 @@ static void add_clang_axes(GPtrArray *argv, const Compilation *compilation)
         words_add(argv, "-mllvm", *option, NULL);
 }
 
+/* CUDA's headers expect the compiler to name their release. */
+static void add_cuda_version(GPtrArray *argv, const Compilation *compilation)
+{
+    const char *headers = compilation->tool->cuda_includes[0];
+    g_autoptr(GPtrArray) toolkits =
+        toolbox_select_kind(builder_toolbox(compilation->builder), TOOL_CUDA);
+    for (unsigned i = 0; headers && i < toolkits->len; i++) {
+        const Tool *cuda = toolkits->pdata[i];
+        if (g_strcmp0(cuda->cuda_includes[0], headers) != 0)
+            continue;
+        words_add_printf(argv, "-DCUDA_VERSION=%d", 1000 * cuda->major + 10 * cuda->minor);
+        words_add_printf(argv, "-D__CUDACC_VER_MAJOR__=%d", cuda->major);
+        words_add_printf(argv, "-D__CUDACC_VER_MINOR__=%d", cuda->minor);
+        return;
+    }
+}
+
 static void set_clang_command(Invocation *invocation, const Attempt *attempt)
 {
     const Compilation *compilation = attempt->compilation;
@@ -113,6 +130,13 @@ static void set_clang_command(Invocation *invocation, const Attempt *attempt)
               "-fno-crash-diagnostics", NULL);
     add_clang_axes(argv, compilation);
     add_prelude_defines(argv, attempt);
+    add_cuda_version(argv, compilation);
+    /* These take long to parse, and few kernels use them. */
+    if (attempt->is_whole || diagnose_matches(g_bytes_get_data(attempt->text, NULL), "__v|<cub/"))
+        words_add(argv, "-DDK_SIMD_INTRINSICS", NULL);
+    /* CCCL declares variadic functions, which later releases allow unasked. */
+    if (tool->major < 22)
+        words_add(argv, "-Xclang", "-fcuda-allow-variadic-functions", NULL);
     if (tool->libdevice)
         words_add(argv, "-Xclang", "-mlink-builtin-bitcode", "-Xclang", tool->libdevice, NULL);
     for (unsigned i = 0; i < attempt->folders->len; i++) {

@@ -133,6 +133,9 @@ __device__ int vprintf(const char *, const char *);
 __device__ void *malloc(size_t) __attribute__((nothrow, malloc));
 __device__ void free(void *) __attribute__((nothrow));
 __device__ void __assertfail(const char *, const char *, unsigned, const char *, size_t);
+// For the host functions in CUDA's headers.
+void *memcpy(void *, const void *, size_t) noexcept;
+void *memset(void *, int, size_t) noexcept;
 // What clang turns <<<...>>> into; which of the two depends on its version.
 int cudaConfigureCall(dim3, dim3, size_t = 0, struct CUstream_st * = 0);
 unsigned __cudaPushCallConfiguration(dim3, dim3, size_t = 0, struct CUstream_st * = 0);

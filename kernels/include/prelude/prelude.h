@@ -11,6 +11,9 @@
 #include "intrinsics.h"
 #include "maths.h"
 #include "warp.h"
+#ifdef DK_SIMD_INTRINSICS
+#include "simd.h"
+#endif
 #endif
 
 #include "constants.h"
@@ -25,8 +28,14 @@ using ::ptrdiff_t;
 using ::size_t;
 } // namespace std
 
+// For host code, when a file is compiled whole.
 #ifdef DK_CUDA_RUNTIME
 #include <cuda_runtime.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
 #endif
 
 // A keyword from clang 15 on. As a macro it breaks libstdc++'s <memory>, so that goes first.
