@@ -198,6 +198,13 @@ json_t *json_of_run_header(const RunRecord *run)
     return object;
 }
 
+json_t *json_of_run_summary(const RunSummary *run)
+{
+    return json_pack("{sIsIsbsisisisi}", "run", (json_int_t)run->id, "started",
+                     (json_int_t)run->started, "finished", run->finished, "cells", run->cells,
+                     "passed", run->passed, "not_run", run->not_run, "findings", run->findings);
+}
+
 json_t *json_of_run(const RunRecord *run)
 {
     json_t *object = json_of_run_header(run);

@@ -4,11 +4,12 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "reports/record.h"
+#include "reports/store.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
 json_t *json_of_run(const RunRecord *run);
+json_t *json_of_run_summary(const RunSummary *run);
 json_t *json_of_finding(const FindingRecord *finding);
 json_t *json_of_findings(const GPtrArray *findings);
 json_t *json_of_cell(const CellRecord *cell);

@@ -14,8 +14,8 @@ enum {
 };
 
 static const char *const ink_codes[] = {
-    [INK_BOLD] = "1",   [INK_FAINT] = "2",    [INK_GOOD] = "32",
-    [INK_BAD] = "1;31", [INK_WARNING] = "33", [INK_COMMAND] = "36",
+    [INK_BOLD] = "1",     [INK_FAINT] = "2",    [INK_GOOD] = "32",    [INK_BAD] = "1;31",
+    [INK_WARNING] = "33", [INK_COMMAND] = "36", [INK_REMOVED] = "31", [INK_ADDED] = "32",
 };
 
 Pen pen_start(const TextOptions *options)

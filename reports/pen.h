@@ -17,6 +17,8 @@ typedef enum {
     INK_BAD,
     INK_WARNING,
     INK_COMMAND,
+    INK_REMOVED,
+    INK_ADDED,
 } Ink;
 
 typedef struct {

@@ -1,0 +1,227 @@
+/* Compiler output as lines that can be compared.
+ *
+ * Registers and labels are erased, not renumbered: after one extra register, renumbering would
+ * shift every later line. */
+#include "reports/diff/listing.h"
+
+#include <string.h>
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+const DialectInfo dialect_table[DIALECT_COUNT] = {
+    [DIALECT_PTX] = {"ptx", "PTX"},
+    [DIALECT_SASS] = {"sass", "SASS"},
+    [DIALECT_IR] = {"ll", "LLVM IR"},
+    [DIALECT_TEXT] = {"cu", "source"},
+};
+
+typedef enum {
+    RULE_LOCATION, /* sets the source of the lines after it: a file's number or name, and a line */
+    RULE_FILE,     /* names a file's number */
+    RULE_COMMENT,  /* from here on, a line is not shown */
+    RULE_NOISE,    /* the line is dropped */
+    RULE_ADDRESS,  /* shown, but never compared */
+    RULE_NAME,     /* erased for alignment */
+    RULE_FLOW,
+    RULE_COUNT,
+} Rule;
+
+#define STRING "\"(?:[^\"\\\\]|\\\\.)*+\"(*SKIP)(*FAIL)|"
+
+static const char *const patterns[DIALECT_COUNT][RULE_COUNT] = {
+    [DIALECT_PTX] =
+        {
+            [RULE_LOCATION] = "^\\.loc (\\d+) (\\d+)",
+            [RULE_FILE] = "^\\.file (\\d+) (?:\"[^\"]*\" )?\"([^\"]*)\"",
+            [RULE_COMMENT] = STRING " ?//",
+            [RULE_NOISE] = "^(?:\\.file |\\.section |\\.b(?:8|16|32|64) [^;]*$|[{}]$"
+                           "|\\$?L_*(?:tmp|func_begin|func_end|info_string|debug_)\\w*:$)",
+            [RULE_NAME] = "%(?:(?!envreg|pm\\d|clock)[a-z]+\\d+\\b|[a-z]+<\\d+>)"
+                          "|\\$?\\bL?_*BB\\d+_\\d+|\\$L__\\w+|(?<=__local_depot|prototype_)\\d+",
+            [RULE_FLOW] = "^(?:@\\S+ )?(?:bra|brx|call|ret|exit|trap|bar|barrier|mbarrier|membar"
+                          "|fence|(?:ld|st|atom|red|cp|wmma|ldmatrix|stmatrix)\\S*\\.shared)\\b"
+                          "|^[\\w$]+:$|\\.(?:entry|func) ",
+        },
+    [DIALECT_SASS] =
+        {
+            [RULE_LOCATION] = "^//## File \"([^\"]*)\", line (\\d+)",
+            [RULE_COMMENT] = STRING " ?(?://|/\\* 0x[0-9a-f]+ \\*/)",
+            [RULE_NOISE] = "^(?:/\\*\\w+\\*/ )?(?:\\.[\\w.]+(?: |$)|NOP\\b)|^\\.text\\.",
+            [RULE_ADDRESS] = "^/\\*\\w+\\*/",
+            [RULE_NAME] = "\\b(?:U?[RP]|B|SB)\\d+\\b|\\.reuse\\b|\\.L_\\w+",
+            [RULE_FLOW] = "^(?:/\\*\\w+\\*/ )?(?:\\{ )?(?:@\\S+ )?(?:BRA|BRX|JMP|JMX|CALL|CAL|RET"
+                          "|EXIT|BPT|BSSY|BSYNC|BREAK|BRK|SSY|SYNC|PBK|WARPSYNC|YIELD|BAR|MEMBAR"
+                          "|SYNCS|LDS|STS|ATOMS|LDSM|STSM|LDGSTS)\\b|^\\S+:$",
+        },
+    [DIALECT_IR] =
+        {
+            [RULE_COMMENT] = STRING " ?(?:;|, !dbg )",
+            [RULE_NOISE] = "^(?:!|attributes #|source_filename |#dbg_"
+                           "|(?:tail )?call void @llvm\\.dbg\\.)",
+            [RULE_NAME] = "%[\\w.$-]+|^[\\w.$-]+(?=:$)|[!#]\\d+",
+            [RULE_FLOW] = "^(?:br|switch|ret|unreachable|fence|define)\\b|^\\S+:$"
+                          "|\\bcall\\b(?!.*@llvm\\.)|@llvm\\.(?:trap|nvvm\\.(?:bar|membar))"
+                          "|\\b(?:load|store|atomicrmw|cmpxchg)\\b.*addrspace\\(3\\)",
+        },
+};
+
+typedef struct {
+    pcre2_code *const *rules;
+    pcre2_match_data *match;
+    Listing *listing;
+    GHashTable *files; /* a PTX file's number to its name; both are interned */
+    const char *source_file;
+    unsigned source_line;
+} Parser;
+
+/* Compiled once, and never changed or freed. */
+static pcre2_code *const *compiled_rules(Dialect dialect)
+{
+    static pcre2_code *rules[DIALECT_COUNT][RULE_COUNT];
+    static gsize ready[DIALECT_COUNT];
+    if (g_once_init_enter(&ready[dialect])) {
+        for (int rule = 0; rule < RULE_COUNT; rule++) {
+            int code;
+            PCRE2_SIZE offset;
+            if (!patterns[dialect][rule])
+                continue;
+            rules[dialect][rule] = pcre2_compile((PCRE2_SPTR)patterns[dialect][rule],
+                                                 PCRE2_ZERO_TERMINATED, 0, &code, &offset, NULL);
+            g_assert(rules[dialect][rule]);
+            pcre2_jit_compile(rules[dialect][rule], PCRE2_JIT_COMPLETE);
+        }
+        g_once_init_leave(&ready[dialect], 1);
+    }
+    return rules[dialect];
+}
+
+/* The start and end of the match and of each group, or NULL. */
+static const size_t *find(Parser *parser, Rule rule, const GString *line, size_t from)
+{
+    const pcre2_code *code = parser->rules[rule];
+    if (!code ||
+        pcre2_match(code, (PCRE2_SPTR)line->str, line->len, from, 0, parser->match, NULL) <= 0)
+        return NULL;
+    return pcre2_get_ovector_pointer(parser->match);
+}
+
+/* A group's text from its last '/' on, interned. */
+static const char *group_name(const GString *line, const size_t *match, size_t group)
+{
+    g_autofree char *text =
+        g_strndup(line->str + match[2 * group], match[2 * group + 1] - match[2 * group]);
+    const char *slash = strrchr(text, '/');
+    return g_intern_string(slash ? slash + 1 : text);
+}
+
+/* FNV-1a, without the spaces. */
+static uint64_t hash_text(uint64_t hash, const char *text, const char *end)
+{
+    for (; text < end; text++) {
+        if (*text != ' ')
+            hash = (hash ^ (uint8_t)*text) * 0x100000001b3u;
+    }
+    return hash;
+}
+
+static void hash_line(Parser *parser, const GString *text, Line *line)
+{
+    const size_t *match = find(parser, RULE_ADDRESS, text, 0);
+    size_t from = match ? match[1] : 0;
+    line->shape = 0xcbf29ce484222325u;
+    line->exact = hash_text(line->shape, text->str + from, text->str + text->len);
+    while ((match = find(parser, RULE_NAME, text, from))) {
+        line->shape = hash_text(line->shape, text->str + from, text->str + match[0]);
+        from = match[1];
+    }
+    line->shape = hash_text(line->shape, text->str + from, text->str + text->len);
+}
+
+static void add_line(Parser *parser, GString *text, unsigned number)
+{
+    const size_t *match;
+    if ((match = find(parser, RULE_LOCATION, text, 0))) {
+        parser->source_file = group_name(text, match, 1);
+        parser->source_line = (unsigned)g_ascii_strtoull(text->str + match[4], NULL, 10);
+        return;
+    }
+    if ((match = find(parser, RULE_FILE, text, 0)))
+        g_hash_table_insert(parser->files, (gpointer)group_name(text, match, 1),
+                            (gpointer)group_name(text, match, 2));
+    if ((match = find(parser, RULE_COMMENT, text, 0)))
+        g_string_truncate(text, match[0]);
+    if (text->len == 0 || find(parser, RULE_NOISE, text, 0))
+        return;
+    Line line = {
+        .text = g_string_chunk_insert_len(parser->listing->texts, text->str, (gssize)text->len),
+        .number = number,
+        .is_flow = find(parser, RULE_FLOW, text, 0) != NULL,
+        .source_file = parser->source_line ? parser->source_file : NULL,
+        .source_line = parser->source_line,
+    };
+    hash_line(parser, text, &line);
+    g_array_append_val(parser->listing->lines, line);
+}
+
+/* Copies a line, with one space for each run of blanks and none at the end. */
+static void squeeze(GString *line, const char *at, const char *end, bool keep_indent)
+{
+    g_string_set_size(line, (size_t)(end - at));
+    char *out = line->str;
+    for (; keep_indent && at < end && (*at == ' ' || *at == '\t'); at++)
+        *out++ = ' ';
+    for (bool after_blank = true; at < end; at++) {
+        bool is_blank = (uint8_t)*at <= ' ';
+        if (!is_blank || !after_blank)
+            *out++ = is_blank ? ' ' : *at;
+        after_blank = is_blank;
+    }
+    while (out > line->str && out[-1] == ' ')
+        out--;
+    g_string_truncate(line, (size_t)(out - line->str));
+}
+
+bool line_has_same_source(const Line *line, const Line *other)
+{
+    return other && line->source_file == other->source_file &&
+           line->source_line == other->source_line;
+}
+
+Listing *listing_parse(GBytes *text, Dialect dialect)
+{
+    Listing *listing = g_new(Listing, 1);
+    *listing = (Listing){g_array_new(FALSE, FALSE, sizeof(Line)), g_string_chunk_new(16384)};
+    g_autoptr(GHashTable) files = g_hash_table_new(NULL, NULL);
+    Parser parser = {.rules = compiled_rules(dialect),
+                     .match = pcre2_match_data_create(3, NULL),
+                     .listing = listing,
+                     .files = files};
+    g_autoptr(GString) line = g_string_new("");
+    size_t size;
+    const char *data = g_bytes_get_data(text, &size);
+    unsigned number = 1;
+    for (size_t start = 0; start < size; number++) {
+        const char *newline = memchr(data + start, '\n', size - start);
+        size_t end = newline ? (size_t)(newline - data) : size;
+        squeeze(line, data + start, data + end, dialect == DIALECT_TEXT);
+        add_line(&parser, line, number);
+        start = end + 1;
+    }
+    pcre2_match_data_free(parser.match);
+    /* PTX may name its files after it has used them. */
+    for (guint i = 0; dialect == DIALECT_PTX && i < listing->lines->len; i++) {
+        Line *entry = &g_array_index(listing->lines, Line, i);
+        entry->source_file = g_hash_table_lookup(files, entry->source_file);
+    }
+    return listing;
+}
+
+void listing_free(Listing *listing)
+{
+    if (!listing)
+        return;
+    g_array_unref(listing->lines);
+    g_string_chunk_free(listing->texts);
+    g_free(listing);
+}

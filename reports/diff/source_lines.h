@@ -1,0 +1,15 @@
+/* The lines of a kernel's source, by the file and number that compilers give them. */
+#pragma once
+
+#include "reports/diff/listing.h"
+
+typedef struct SourceLines SourceLines;
+
+/* `text` is the file at `path`, and may hold others between #line marks. */
+SourceLines *source_lines_new(const char *path, GBytes *text);
+void source_lines_free(SourceLines *lines);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SourceLines, source_lines_free)
+
+/* "kernel.cu:12: out[i] = x;", without the text if `lines` is NULL or lacks it. NULL if the line
+ * has no source. The caller frees it. */
+char *source_lines_describe(const SourceLines *lines, const Line *line);

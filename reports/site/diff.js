@@ -1,0 +1,113 @@
+// Side-by-side diffs. The alignment comes with the data, as a script of "=", "-" and "+".
+"use strict";
+
+const CONTEXT_LINES = 3;
+
+// One capture group for each class of TOKEN_KINDS; whatever else is plain.
+const TOKEN = new RegExp([
+  /(\/\*\w+\*\/)/,
+  /(%[\w.$]+|\bU?[RP](?:\d+|Z|T)\b(?:\.reuse)?|\$?L_*\w*BB\w+|\.L_\w+)/,
+  /(-?\b(?:0[xfd][0-9a-fA-F]+|\d+(?:\.\d+)?(?:e[+-]?\d+)?)U?\b)/,
+  /([A-Za-z_$][\w$]*|\.[\w:]+)/,
+  /[^]/,
+].map((part) => part.source).join("|"), "g");
+const TOKEN_KINDS = ["address", "name", "number", "word"];
+
+function tokenise(text) {
+  return [...text.matchAll(TOKEN)].map(([token, ...groups]) =>
+    ({token, kind: TOKEN_KINDS[groups.findIndex(Boolean)]}));
+}
+
+// Against `other`, the words and numbers that only this line has are marked.
+function highlight(text, other) {
+  const others = other && new Set(tokenise(other).map(({token}) => token));
+  let inOpcode = false;
+  let hadOpcode = false;
+  return tokenise(text).map(({token, kind}) => {
+    inOpcode = kind === "word" && (inOpcode || !hadOpcode);
+    hadOpcode ||= inOpcode;
+    if (!kind) return token;
+    const isChange = others && (kind === "word" || kind === "number") && !others.has(token);
+    return el(`${isChange ? "mark" : "span"}.${inOpcode ? "opcode" : kind}`, token);
+  });
+}
+
+function readLines(side, view) {
+  return side.lines.split("\n").slice(0, -1).map((row) => {
+    const [lineNumber, isFlow, source, text] = row.split("\t");
+    return {lineNumber, text, isFlow: isFlow === "1", source: side.sources[source - 1]};
+  }).filter((line) => view === "all" || line.isFlow);
+}
+
+// Rows of {left, right, changed}. The lines that a change removes face those that it adds.
+function alignRows(exhibit, view) {
+  const before = readLines(exhibit.before, view).values();
+  const after = readLines(exhibit.after, view).values();
+  const rows = [];
+  for (const [, same, removed, added] of exhibit.scripts[view].matchAll(/(=*)(-*)(\+*)/g)) {
+    for (let i = 0; i < same.length; i++) {
+      rows.push({left: before.next().value, right: after.next().value, changed: false});
+    }
+    for (let i = 0; i < Math.max(removed.length, added.length); i++) {
+      rows.push({
+        left: i < removed.length ? before.next().value : undefined,
+        right: i < added.length ? after.next().value : undefined,
+        changed: true,
+      });
+    }
+  }
+  return rows;
+}
+
+function half(line, other, side, changed) {
+  if (!line) return el(`div.half.${side}.absent`);
+  const sign = side === "left" ? "−" : "+";
+  const opcode = (text) => tokenise(text).find(({kind}) => kind === "word")?.token;
+  const isEdit = changed && other && opcode(other.text) === opcode(line.text);
+  return el(`div.half.${side}`,
+    el("span.line-number", line.lineNumber),
+    el("span.sign", changed ? sign : ""),
+    el("code", highlight(line.text, isEdit && other.text)));
+}
+
+function rowNodes(rows) {
+  let shown;
+  return rows.flatMap(({left, right, changed}) => {
+    const source = right?.source ?? left?.source;
+    const isNewSource = source && source !== shown;
+    shown = source ?? shown;
+    const row = el(changed ? "div.row.changed" : "div.row.same",
+      half(left, right, "left", changed), half(right, left, "right", changed));
+    return isNewSource ? [el("div.source", source), row] : [row];
+  });
+}
+
+function fold(rows) {
+  return el("button.fold", {
+    type: "button",
+    click({currentTarget}) {
+      const opened = el("div", {tabindex: -1}, rowNodes(rows));
+      currentTarget.replaceWith(opened);
+      opened.focus({preventScroll: true});
+    },
+  }, `Show ${plural(rows.length, "unchanged line")}`);
+}
+
+function diffView(exhibit, view) {
+  const rows = alignRows(exhibit, view);
+  const isNear = rows.map((_, i) =>
+    rows.slice(Math.max(0, i - CONTEXT_LINES), i + CONTEXT_LINES + 1).some((row) => row.changed));
+  const parts = [];
+  for (let start = 0, end = 0; start < rows.length; start = end) {
+    while (end < rows.length && isNear[end] === isNear[start]) end++;
+    const run = rows.slice(start, end);
+    parts.push(isNear[start] || run.length <= CONTEXT_LINES ? rowNodes(run) : fold(run));
+  }
+  return el("div.diff",
+    el("div.row.labels",
+      el("div.left", el("b", "− "), exhibit.before.label),
+      el("div.right", el("b", "+ "), exhibit.after.label)),
+    parts);
+}
+
+const changedLines = (exhibit, view) => exhibit.scripts[view].replaceAll("=", "").length;
