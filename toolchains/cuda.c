@@ -215,9 +215,9 @@ static void set_input(Invocation *invocation, const Attempt *attempt)
                                                     &invocation->uncacheable);
     invocation->reads = hash_combine(headers, compilation->tool->libdevice_hash);
     invocation->input = g_bytes_ref(unit->text);
-    /* Both compilers look for #include "..." in the working folder. */
+    /* For source on standard input, clang looks for #include "..." in the working folder. */
     g_autofree char *folder = g_path_get_dirname(path);
-    if (attempt->is_whole && g_file_test(folder, G_FILE_TEST_IS_DIR))
+    if (attempt->is_whole && !invocation->options && g_file_test(folder, G_FILE_TEST_IS_DIR))
         invocation->directory = g_steal_pointer(&folder);
 }
 
@@ -267,11 +267,14 @@ static Build *compile_text(const Compilation *compilation, GBytes *text, bool is
     if (!ours)
         return NULL;
     g_autoptr(GPtrArray) folders = g_ptr_array_new_with_free_func(g_free);
+    const Tool *tool = compilation->tool;
+    g_autofree char *path = g_canonicalize_filename(compilation->source->path, NULL);
+    if (is_whole && tool->kind == TOOL_NVRTC)
+        g_ptr_array_add(folders, g_path_get_dirname(path));
     const GPtrArray *users = compilation->source->include_dirs;
     for (unsigned i = 0; is_whole && i < users->len; i++)
         words_add(folders, users->pdata[i], NULL);
     Attempt attempt = {compilation, text, is_whole, folders, folders->len, false};
-    const Tool *tool = compilation->tool;
     words_add(folders, ours, NULL);
     if (!is_whole || tool->kind == TOOL_NVRTC || !tool->cuda_includes[0])
         words_add_printf(folders, "%s/prelude/light", ours);

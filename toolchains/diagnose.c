@@ -33,12 +33,17 @@ typedef struct {
 #define NO_HEADER                                                                                  \
     "(?:fatal error: '(?=.*' file not found)|(?:cannot|could not) open source file \")"
 
+/* A line in which a tool speaks of itself, and not of a place in the source. */
+#define TOOL_LINE                                                                                  \
+    "^(?:LLVM ERROR|(?:fatal |[Cc]atastrophic |Internal Compiler )?[Ee]rror|clang[-+\\d]*|ptxas|"  \
+    "nvrtc|nvdisasm|diffkern|<unnamed>|terminate called)\\b.*"
+
 static const Rule rules[] = {
-    {BACK_END "out of memory|^.*instance of '.*bad_alloc'|" PTXAS "Memory allocation failure"
-              "|^\\S.*(?:error: out of memory|NVRTC_ERROR_OUT_OF_MEMORY|failed to allocate \\d+)",
+    {TOOL_LINE "(?:out of memory|bad_alloc|Memory allocation failure|ERROR_OUT_OF_MEMORY)"
+               "|GLib-ERROR .*failed to allocate",
      VERDICT_NOT_RUN, "$T ran out of memory", 0},
-    {"^\\S.*(No space left on device|Cannot allocate memory|Too many open files|Disk quota exceeded"
-     "|Resource temporarily unavailable)",
+    {TOOL_LINE "(No space left on device|Cannot allocate memory|Too many open files|"
+               "Disk quota exceeded|Resource temporarily unavailable)",
      VERDICT_NOT_RUN, "$T was stopped by the machine: $1", 0},
     {"^(?:diffkern: cannot load|\\S.*error while loading shared libraries:|nvrtc: error: failed to "
      "open) (.*)",
@@ -82,13 +87,15 @@ static const Rule rules[] = {
      "$T cannot read bitcode from LLVM $1", 0},
     {"(?:error: expected type|ptr type is only supported).*\\n.*\\bptr\\b", VERDICT_UNSUPPORTED,
      "the IR is too new for $T: it has opaque pointers", 0},
-    {NO_HEADER "((?:cuda\\w*\\.h|mma\\.h|cuComplex\\.h|curand\\w*\\.h|cooperative_groups|"
-               "math_constants\\.h|(?:cub|cuda|thrust|crt|nv)/)[^'\"]*)",
+    {NO_HEADER "((?:cuda(?:_(?:fp\\d+|bf16|pipeline|awbarrier))?|mma|cuComplex|curand_kernel|"
+               "cooperative_groups|math_constants|vector_types)\\.h|"
+               "(?:cooperative_groups|cub|cuda|thrust|crt|nv)/[^'\"]*)",
      VERDICT_UNSUPPORTED, "$T has no CUDA header $1; `diffkern doctor` shows where it looked", 0},
     {NO_HEADER "([a-z_]+)['\"]", VERDICT_UNSUPPORTED, "$T has no C++ library header <$1>", 0},
 
-    {"^\\S.*(?:[Ii]nternal (?:[Cc]ompiler )?[Ee]rror|INTERNAL_ERROR)(?<!\")(.*)",
-     VERDICT_COMPILER_CRASH, "$T reported an internal error$1", 0},
+    {"(?=" TOOL_LINE "|^\\S+\\(\\d+\\): (?:error: )?[Ii]nternal)"
+     "(.*(?:(?i)internal (?:compiler )?error|ERROR_INTERNAL_ERROR).*)",
+     VERDICT_COMPILER_CRASH, "$T reported an internal error: $1", 0},
     {"^(\\S.*:\\d+:\\d+): (?:fatal )?error: (.*)", VERDICT_COMPILE_ERROR, "$1: $2", 0},
     {"^(\\S.*)\\((\\d+)\\): (?:catastrophic )?error[^:]*: (.*)", VERDICT_COMPILE_ERROR, "$1:$2: $3",
      0},
