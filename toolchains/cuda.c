@@ -226,15 +226,18 @@ static void excuse_foreign_header(Build *build, const Attempt *attempt)
 {
     if (build->verdict != VERDICT_COMPILE_ERROR)
         return;
-    for (unsigned i = 0; i < attempt->folders->len; i++) {
+    const Tool *tool = attempt->compilation->tool;
+    for (unsigned i = attempt->user_folder_count; i < attempt->folders->len; i++) {
         const char *folder = attempt->folders->pdata[i];
-        bool is_cuda =
-            g_strv_contains((const char *const *)attempt->compilation->tool->cuda_includes, folder);
-        if (is_cuda && g_str_has_prefix(build->detail, folder)) {
-            build_fail(build, VERDICT_UNSUPPORTED, "%s cannot compile CUDA's header %s",
-                       attempt->compilation->tool->name, build->detail + strlen(folder) + 1);
-            return;
-        }
+        size_t length = strlen(folder);
+        if (strncmp(build->detail, folder, length) != 0 || build->detail[length] != '/')
+            continue;
+        const char *place = build->detail + length + 1;
+        bool is_cuda = g_strv_contains((const char *const *)tool->cuda_includes, folder);
+        if (is_cuda || g_str_has_prefix(place, "prelude/"))
+            build_fail(build, VERDICT_UNSUPPORTED, "%s cannot compile %s header %s", tool->name,
+                       is_cuda ? "CUDA's" : "diffkern's", place);
+        return;
     }
 }
 

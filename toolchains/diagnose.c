@@ -104,6 +104,9 @@ static const Rule rules[] = {
     {PTXAS "(.*)", VERDICT_COMPILE_ERROR, "$1", 0},
     {"^diffkern: error: (.*)", VERDICT_COMPILE_ERROR, "$1", 0},
 
+    /* Without the addresses of its nodes, which differ from run to run. */
+    {BACK_END "Cannot select: (?:0x\\w+|t\\d+): (.*?)(?:<\\(| 0x| t\\d|$)", VERDICT_COMPILER_CRASH,
+     "$T crashed: Cannot select: $1", 0},
     {BACK_END "(.*)", VERDICT_COMPILER_CRASH, "$T crashed: $1", 0},
     {"^\\S.*(Assertion .* failed|UNREACHABLE executed.*)", VERDICT_COMPILER_CRASH, "$T crashed: $1",
      0},

@@ -92,8 +92,12 @@ template <class _T> struct __dk_same { typedef _T type; };
 DK_LOAD(__ldca) DK_LOAD(__ldcs) DK_LOAD(__ldlu) DK_FRESH_LOAD(__ldcg) DK_FRESH_LOAD(__ldcv)
 DK_STORE(__stwb) DK_STORE(__stcg) DK_STORE(__stcs) DK_STORE(__stwt)
 
-#define DK_SPACE(Name, name, builtin, number) \
-    DK_BUILTIN unsigned __is##Name(const void *__p) { return __nvvm_isspacep_##builtin(__p); } \
+#define DK_SPACE(Name, name, space, number) \
+    DK_BUILTIN unsigned __is##Name(const void *__p) { \
+        unsigned __r; \
+        asm("{ .reg .pred p; isspacep." #space " p, %1; selp.u32 %0, 1, 0, p; }" : "=r"(__r) : "l"(__p)); \
+        return __r; \
+    } \
     DK_BUILTIN size_t __cvta_generic_to_##name(const void *__p) \
     { return (size_t)(const void __attribute__((address_space(number))) *)__p; } \
     DK_BUILTIN void *__cvta_##name##_to_generic(size_t __p) \

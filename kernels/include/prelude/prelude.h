@@ -28,6 +28,13 @@ using ::ptrdiff_t;
 using ::size_t;
 } // namespace std
 
+// <mma.h> is empty before sm_70. With these declared, the error names what is missing.
+#if __CUDA_ARCH__ < 700
+namespace nvcuda::wmma
+{
+}
+#endif
+
 // For host code, when a file is compiled whole.
 #ifdef DK_CUDA_RUNTIME
 #include <cuda_runtime.h>
