@@ -52,7 +52,8 @@ Build *build_assemble(Builder *builder, GBytes *ptx, const Axes *axes, GError **
                   name ?: "of the version that the build needs");
         return NULL;
     }
-    g_autoptr(GBytes) text = bytes_terminated(g_bytes_ref(ptx));
+    g_autoptr(GBytes) given = bytes_terminated(g_bytes_ref(ptx));
+    g_autoptr(GBytes) text = ptx_text_without_lines(given);
     g_autoptr(GBytes) lowered = ptx_text_lower_version(text, tool->max_ptx);
     g_autoptr(Build) build = refuse(tool, text, target_requested(axes))
                                  ?: run_ptxas(builder, tool, lowered, axes, error);

@@ -307,10 +307,24 @@ static bool is_better(const Compilation *compilation, const Build *whole, const 
            diagnose_matches(device->detail, "cuda[A-Z]");
 }
 
-Build *cuda_compile(const Compilation *compilation, GError **error)
+/* For sm_80, <mma.h> uses builtins that came with clang 13. */
+static Target target_for(const Compilation *compilation, const Source *source)
 {
-    const Source *source = compilation->source;
+    const Tool *tool = compilation->tool;
+    Target target = compilation->target;
+    if (tool->kind == TOOL_LLVM && tool->major < 13 && target_number(target.arch) >= 80 &&
+        diagnose_matches(g_bytes_get_data(source->text, NULL), "[<\"]mma\\.h"))
+        target.arch = "sm_75";
+    return target;
+}
+
+Build *cuda_compile(const Compilation *requested, GError **error)
+{
+    const Source *source = requested->source;
     g_autoptr(Source) flat = source_flatten(source, NULL);
+    Compilation adjusted = *requested;
+    adjusted.target = target_for(requested, flat ?: source);
+    const Compilation *compilation = &adjusted;
     if (!flat)
         return compile_text(compilation, source->text, true, error);
     g_autoptr(GBytes) device_text = host_code_remove(flat->text, source->defines);

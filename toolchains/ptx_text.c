@@ -131,6 +131,29 @@ GBytes *ptx_text_normalise(GBytes *ptx)
     return bytes_terminated(g_string_free_to_bytes(out));
 }
 
+/* Only a directive that has its line to itself, as compilers write them. */
+static bool is_line_directive(const char *word, const char *end)
+{
+    size_t length = strcspn(word, " \t\n");
+    bool is_named = (length == strlen(".loc") && starts(word, ".loc")) ||
+                    (length == strlen(".file") && starts(word, ".file"));
+    return is_named && !memchr(word, ';', (size_t)(end - word));
+}
+
+GBytes *ptx_text_without_lines(GBytes *ptx)
+{
+    if (strstr(text_of(ptx), ".debug_info"))
+        return g_bytes_ref(ptx);
+    GString *out = g_string_sized_new(g_bytes_get_size(ptx));
+    for (const char *line = text_of(ptx), *end; *line; line = end + (*end != '\0')) {
+        end = strchrnul(line, '\n');
+        if (!is_line_directive(line + strspn(line, " \t"), end))
+            g_string_append_len(out, line, end - line);
+        g_string_append_c(out, '\n');
+    }
+    return bytes_terminated(g_string_free_to_bytes(out));
+}
+
 GPtrArray *ptx_text_entries(GBytes *ptx)
 {
     GPtrArray *names = g_ptr_array_new_with_free_func(g_free);

@@ -207,9 +207,10 @@ Test(builder, trims_the_least_recently_used)
 
 Test(builder, lowers_the_ptx_version_and_excuses_a_refusal_of_that)
 {
-    const char *text = ".version 9.4\n.target sm_90\n";
+    const char *text = ".version 9.4\n.target sm_90\n\t.loc 1 2 3\n.local .b8 x;\n";
     g_autoptr(GBytes) ptx = g_bytes_new(text, strlen(text));
-    const Tool *takes = stand_in(TOOL_PTXAS, "grep -q 'version 8.0' && printf '\\177ELF'");
+    const Tool *takes =
+        stand_in(TOOL_PTXAS, "[ $(grep -c 'version 8.0\\|.loc') = 2 ] && printf '\\177ELF'");
     build_free(bench_assemble(takes, ptx, "", VERDICT_PASS));
 
     const Tool *refuses =

@@ -28,6 +28,11 @@ using ::ptrdiff_t;
 using ::size_t;
 } // namespace std
 
+// Later releases have this built in, and their headers count on it.
+#if defined(__CUDACC_RTC__) && __CUDACC_VER_MAJOR__ < 12 && __has_include(<nv/target>)
+#include <nv/target>
+#endif
+
 // <mma.h> is empty before sm_70. With these declared, the error names what is missing.
 #if __CUDA_ARCH__ < 700
 namespace nvcuda::wmma
