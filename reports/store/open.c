@@ -45,10 +45,11 @@ static uint32_t header_word(const uint8_t *header, size_t offset)
 static void check_header(Store *store)
 {
     sqlite3_file *file = NULL;
-    sqlite3_int64 size = 0;
+    struct stat status;
     uint8_t header[HEADER_SIZE];
     sqlite3_file_control(store->db, "main", SQLITE_FCNTL_FILE_POINTER, &file);
-    if (file->pMethods->xFileSize(file, &size) == SQLITE_OK && size == 0)
+    /* SQLite itself would call a file of one byte empty. */
+    if (stat(store->path, &status) == 0 && status.st_size == 0)
         return;
     if (file->pMethods->xRead(file, header, sizeof header, 0) != SQLITE_OK ||
         memcmp(header, "SQLite format 3", 16) != 0 ||
