@@ -65,7 +65,7 @@ typedef struct {
     uint64_t base;             /* addresses[lane] - base is the offset in the region */
     const uint64_t *addresses; /* RACE_LANES of them; those outside `lanes` may be anything */
     const uint8_t *memory;     /* the region's bytes, before this instruction changes them */
-    /* RACE_STORE only, and read only if race_serial: what lane n stores, at n * size_bytes. */
+    /* What lane n stores or copies, at n * size_bytes. Read only if race_serial. */
     const uint8_t *values;
 } RaceAccess;
 
@@ -114,6 +114,9 @@ void race_block_free(RaceBlock *block);
  * taints those values with one bit that travels as "uninitialised" does, through registers and
  * memory, and calls race_used when it arrives somewhere. */
 uint32_t race_access(RaceBlock *block, const RaceAccess *access);
+
+/* For a lane that race_access has just returned: a bit for each byte of its vector that races. */
+uint32_t race_racing_bytes(const RaceBlock *block, uint32_t lane);
 
 typedef enum {
     RACE_USE_OUTPUT, /* left in an output buffer, or printed */
