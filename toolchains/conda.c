@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <unistd.h>
 
 #include "support/error.h"
 #include "support/files.h"
@@ -53,6 +54,23 @@ char *conda_find_program(void)
     return found ? found : g_find_program_in_path(own);
 }
 
+/* micromamba records every environment in ~/.conda/environments.txt and cannot be told not to. So
+ * its home is our folder, with links to the user's mirror and proxy settings. */
+static void link_settings(const char *folder)
+{
+    static const char *const settings[] = {".condarc",       ".mambarc",        ".netrc",
+                                           ".config",        ".mamba",          ".conda/.condarc",
+                                           ".conda/condarc", ".conda/condarc.d"};
+    g_autofree char *subfolder = g_build_filename(folder, ".conda", NULL);
+    mkdir(subfolder, 0700);
+    for (size_t i = 0; i < G_N_ELEMENTS(settings); i++) {
+        g_autofree char *theirs = g_build_filename(g_get_home_dir(), settings[i], NULL);
+        g_autofree char *ours = g_build_filename(folder, settings[i], NULL);
+        if (g_file_test(theirs, G_FILE_TEST_EXISTS) && symlink(theirs, ours) != 0)
+            return;
+    }
+}
+
 Conda *conda_new(const char *folder, GError **error)
 {
     char *program = conda_find_program();
@@ -62,6 +80,7 @@ Conda *conda_new(const char *folder, GError **error)
                   "it, or $MAMBA_EXE can name it");
         return NULL;
     }
+    link_settings(folder);
     Conda *conda = g_new(Conda, 1);
     *conda = (Conda){.program = program, .folder = g_strdup(folder)};
     return conda;
@@ -133,9 +152,9 @@ static json_t *run(const Conda *conda, const char *const *words, char *const *mo
     g_strv_builder_addv(builder, (const char **)more);
     g_auto(GStrv) argv = g_strv_builder_end(builder);
     g_autofree char *root = g_strconcat("MAMBA_ROOT_PREFIX=", conda->folder, NULL);
+    g_autofree char *home = g_strconcat("HOME=", conda->folder, NULL);
     /* Relative, because this variable is split at commas. */
-    const char *environment[] = {root, "CONDA_PKGS_DIRS=pkgs", "MAMBA_REGISTER_ENVS=false",
-                                 "CONDA_PREFIX", NULL};
+    const char *environment[] = {root, "CONDA_PKGS_DIRS=pkgs", home, "CONDA_PREFIX", NULL};
     ProcessSpec spec = {.argv = (const char *const *)argv,
                         .environment = environment,
                         .directory = conda->folder,
