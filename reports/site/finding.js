@@ -1,7 +1,6 @@
 // A finding's page: the blame and its evidence, the wrong values, and the code that differs.
 "use strict";
 
-const MAP_COLUMNS = 32;
 const SUSPECTS = {
   kernel: ["Kernel", "the source"],
   frontend: ["Front end", "source to PTX"],
@@ -64,11 +63,13 @@ function bits(text, other) {
 }
 
 function showMap({map, bin_size: size, count, wrong}) {
+  const columns = map.length > 512 ? 64 : 32;
   const picture = el("div.map",
     {"role": "img", "aria-label": `${number(wrong)} of ${plural(count, "element")} are wrong`});
-  for (let start = 0; start < map.length; start += MAP_COLUMNS) {
-    picture.append(el("small", start % (4 * MAP_COLUMNS) ? "" : start * size));
-    map.slice(start, start + MAP_COLUMNS).forEach((bad, i) => {
+  picture.style.setProperty("--columns", columns);
+  for (let start = 0; start < map.length; start += columns) {
+    picture.append(el("small", start % (4 * columns) ? "" : start * size));
+    map.slice(start, start + columns).forEach((bad, i) => {
       const first = (start + i) * size;
       const held = Math.min(size, count - first);
       const place = held > 1 ? `${first} to ${first + held - 1}` : first;
@@ -78,7 +79,7 @@ function showMap({map, bin_size: size, count, wrong}) {
   }
   fill(byId("map"), [picture]);
   byId("map-caption").textContent =
-    `Each square is ${plural(size, "element")}, and a row is ${number(size * MAP_COLUMNS)}. ` +
+    `Each square is ${plural(size, "element")}, and a row is ${number(size * columns)}. ` +
     (size > 1 ? "Solid: all wrong. Half filled: some wrong." : "Solid squares are wrong.");
 }
 
