@@ -24,8 +24,21 @@ typedef struct {
 } Attempt;
 
 /* The standard headers that prelude/libc.h stands for under NVRTC, each also as <cNAME>. */
-static const char *const libc_headers[] = {"assert", "float",  "inttypes", "limits", "math",
-                                           "stddef", "stdint", "stdio",    "stdlib", "string"};
+static const char *const libc_headers[] = {"assert", "ctype",  "errno",   "float",  "inttypes",
+                                           "limits", "math",   "stdbool", "stddef", "stdint",
+                                           "stdio",  "stdlib", "string"};
+
+/* Those that prelude/libcxx.h stands for. It is slow, so it is read only for code that uses it. */
+static const char *const libcxx_headers[] = {"array", "limits", "type_traits", "utility"};
+#define LIBCXX_USE                                                                                 \
+    "numeric_limits|(?<!cuda::)std::(?:is_|enable_if|conditional|remove_|make_|decay|array|pair|"  \
+    "swap|\\w+_constant|\\w+_sequence|\\w+_type\\b)"
+
+static const char *libcxx_stand_in(const Attempt *attempt)
+{
+    bool is_used = diagnose_matches(g_bytes_get_data(attempt->text, NULL), LIBCXX_USE);
+    return is_used ? "libcxx.h" : "libc.h";
+}
 
 static void append_define(GString *unit, const char *define)
 {
@@ -41,6 +54,10 @@ static GBytes *translation_unit(const Attempt *attempt)
     const Compilation *compilation = attempt->compilation;
     const Source *source = compilation->source;
     GString *unit = g_string_new("#include <prelude/prelude.h>\n");
+    /* The cache key follows only the #include lines that it can see. */
+    if (compilation->tool->kind == TOOL_NVRTC)
+        g_string_append_printf(unit, "#if 0\n#include <prelude/%s>\n#endif\n",
+                               libcxx_stand_in(attempt));
     includes_append_line_mark(unit, 1, "<defines>");
     if (axes_is(&compilation->request->axes, AXIS_BOUNDS, "on"))
         append_define(unit, "DK_BOUNDS");
@@ -158,14 +175,26 @@ static bool is_at_least(const Tool *tool, int major, int minor)
     return tool->major > major || (tool->major == major && tool->minor >= minor);
 }
 
-static void add_nvrtc_header(GPtrArray *options, const Attempt *attempt, const char *prefix,
-                             const char *name, const char *suffix)
+static void add_stand_in(GPtrArray *options, const Attempt *attempt, const char *name,
+                         const char *stand_in)
 {
-    g_autofree char *header = g_strconcat("<", prefix, name, suffix, ">", NULL);
-    g_autofree char *real = includes_resolve(header, "/", attempt->folders);
+    g_autofree char *bracketed = g_strdup_printf("<%s>", name);
+    g_autofree char *real = includes_resolve(bracketed, "/", attempt->folders);
     if (!real)
-        words_add_printf(options, "--header=%s%s%s=#include <prelude/libc.h>", prefix, name,
-                         suffix);
+        words_add_printf(options, "--header=%s=#include <prelude/%s>", name, stand_in);
+}
+
+static void add_nvrtc_headers(GPtrArray *options, const Attempt *attempt)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(libc_headers); i++) {
+        g_autofree char *c_name = g_strconcat(libc_headers[i], ".h", NULL);
+        g_autofree char *cxx_name = g_strconcat("c", libc_headers[i], NULL);
+        add_stand_in(options, attempt, c_name, "libc.h");
+        add_stand_in(options, attempt, cxx_name, "libc.h");
+    }
+    const char *stand_in = libcxx_stand_in(attempt);
+    for (size_t i = 0; i < G_N_ELEMENTS(libcxx_headers); i++)
+        add_stand_in(options, attempt, libcxx_headers[i], stand_in);
 }
 
 static void set_nvrtc_command(Invocation *invocation, const Attempt *attempt)
@@ -189,10 +218,7 @@ static void set_nvrtc_command(Invocation *invocation, const Attempt *attempt)
     add_prelude_defines(options, attempt);
     for (unsigned i = 0; i < attempt->folders->len; i++)
         words_add_printf(options, "-I%s", (char *)attempt->folders->pdata[i]);
-    for (size_t i = 0; i < G_N_ELEMENTS(libc_headers); i++) {
-        add_nvrtc_header(options, attempt, "", libc_headers[i], ".h");
-        add_nvrtc_header(options, attempt, "c", libc_headers[i], "");
-    }
+    add_nvrtc_headers(options, attempt);
     const GPtrArray *entries = compilation->source->entries;
     for (unsigned i = 0; i < entries->len; i++) {
         if (symbols_need_probe(entries->pdata[i]))

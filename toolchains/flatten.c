@@ -18,10 +18,11 @@ enum {
 typedef struct {
     const GPtrArray *folders;
     GString *out;
-    GPtrArray *certain; /* real paths of read-once headers that this branch has read */
-    GArray *branches;   /* for each open conditional, the length of `certain` at its start */
-    GPtrArray *open;    /* real paths of the headers being inlined */
-    GHashTable *macros; /* name to its one definition, or to "" if it has several */
+    GPtrArray *certain;  /* real paths of read-once headers that this branch has read */
+    GArray *branches;    /* for each open conditional, the length of `certain` at its start */
+    GPtrArray *open;     /* real paths of the headers being inlined */
+    GHashTable *macros;  /* name to its one definition, or to "" if it has several */
+    GPtrArray *numbered; /* real paths of the headers that have #pragma once */
 } Flattener;
 
 typedef struct {
@@ -62,15 +63,27 @@ static bool has_pragma_once(const char *text)
     return false;
 }
 
+/* X for "#ifndef X" and "#if !defined(X)"; else NULL. */
+static char *tested_for_absence(const Lexeme *line)
+{
+    g_autofree char *text = lexeme_text(line);
+    g_auto(GStrv) parts = g_regex_split_simple(
+        "^#\\s*if(?:ndef\\s|\\s*!\\s*defined\\b)[\\s(]*(\\w+)[\\s)]*(?:/[/*].*)?$", text,
+        G_REGEX_RAW, 0);
+    return line->kind == LEXEME_DIRECTIVE && parts[0] && parts[1] ? g_strdup(parts[1]) : NULL;
+}
+
 static bool has_include_guard(const char *text)
 {
     Lexeme test;
     Lexeme lexeme;
     if (!lexer_next(&text, &test) || !lexer_next(&text, &lexeme))
         return false;
-    const char *tested = lexeme_directive(&test, "ifndef");
-    const char *defined = lexeme_directive(&lexeme, "define");
-    if (!tested || !defined || strncmp(tested, defined, strcspn(tested, " \t\r\n/")) != 0)
+    g_autofree char *tested = tested_for_absence(&test);
+    const char *definition = lexeme_directive(&lexeme, "define");
+    Lexeme defined;
+    if (!tested || !definition || !lexer_next(&definition, &defined) ||
+        !lexeme_is(&defined, tested))
         return false;
     for (unsigned depth = 1; depth && lexer_next(&text, &lexeme);) {
         if (depth == 1 && starts_branch(&lexeme))
@@ -104,6 +117,16 @@ static bool holds(GPtrArray *paths, const char *path)
     return g_ptr_array_find_with_equal_func(paths, path, g_str_equal, NULL);
 }
 
+/* In place of #pragma once. The macro has a number, so that the text holds no folder's name. */
+static void open_guard(Flattener *flattener, const char *real)
+{
+    unsigned number = flattener->numbered->len;
+    if (!g_ptr_array_find_with_equal_func(flattener->numbered, real, g_str_equal, &number))
+        g_ptr_array_add(flattener->numbered, g_strdup(real));
+    g_string_append_printf(flattener->out, "#ifndef DK_ONCE_%u\n#define DK_ONCE_%u\n", number,
+                           number);
+}
+
 static bool inline_header(Flattener *flattener, const char *path, GError **error)
 {
     g_autofree char *real = realpath(path, NULL);
@@ -111,18 +134,21 @@ static bool inline_header(Flattener *flattener, const char *path, GError **error
     if (!text)
         return false;
     bool once = has_pragma_once(text);
-    if (!real || holds(flattener->certain, real) || holds(flattener->open, real))
+    if (!real || holds(flattener->certain, real))
         return true;
+    /* It has no guard, and includes itself. That fails to compile only if the branch is taken. */
+    if (holds(flattener->open, real)) {
+        g_string_append(flattener->out, "#error a header that includes itself cannot be inlined");
+        return true;
+    }
     if (flattener->open->len >= NESTING_LIMIT || flattener->out->len > SOURCE_LIMIT_BYTES)
         return error_set(error, DK_ERROR_INPUT,
                          "%s: the headers nest more than %d deep, or come to more than %d MiB",
                          path, NESTING_LIMIT, SOURCE_LIMIT_BYTES >> 20);
     if (once || has_include_guard(text))
         g_ptr_array_add(flattener->certain, g_strdup(real));
-    HashHex guard = hash_hex(hash_add_text((Hash){0}, text));
     if (once)
-        g_string_append_printf(flattener->out, "#ifndef DK_ONCE_%s\n#define DK_ONCE_%s\n",
-                               guard.text, guard.text);
+        open_guard(flattener, real);
     includes_append_line_mark(flattener->out, 1, path);
     g_ptr_array_add(flattener->open, real);
     bool inlined = inline_text(flattener, text, path, error);
@@ -242,7 +268,8 @@ Source *source_flatten(const Source *source, GError **error)
     g_autoptr(GPtrArray) open = g_ptr_array_new();
     g_autoptr(GHashTable) macros = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GPtrArray) folders = user_folders(source);
-    Flattener flattener = {folders, out, certain, branches, open, macros};
+    g_autoptr(GPtrArray) numbered = g_ptr_array_new_with_free_func(g_free);
+    Flattener flattener = {folders, out, certain, branches, open, macros, numbered};
     for (unsigned i = 0; i < source->defines->len; i++)
         note_macro(&flattener, source->defines->pdata[i]);
     if (!inline_text(&flattener, g_bytes_get_data(source->text, NULL), source->path, error))

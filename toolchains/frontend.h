@@ -17,7 +17,7 @@ typedef struct {
  * show which roundings the source fixes, so it lets the others contract. */
 #define DONOR_CONTRACTION_OPTION "-nvptx-fma-level=1"
 
-Build *cuda_compile(const Compilation *compilation, GError **error);
+Build *cuda_compile(const Compilation *requested, GError **error);
 Build *ir_compile(const Compilation *compilation, GError **error);
 
 /* Runs a front end, then checks and normalises its PTX and finds the entries. */

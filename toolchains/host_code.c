@@ -7,37 +7,16 @@
 #include "toolchains/source.h"
 
 /* Headers that define nothing that device code could use or test. */
+// clang-format off
 static const char *const host_headers[] = {
-    "chrono",
-    "ctime",
-    "cublas_v2.h",
-    "cuda_profiler_api.h",
-    "filesystem",
-    "fstream",
-    "getopt.h",
-    "iomanip",
-    "iostream",
-    "map",
-    "memory",
-    "mutex",
-    "numeric",
-    "omp.h",
-    "random",
-    "set",
-    "sstream",
-    "stdexcept",
-    "string",
-    "sys/time.h",
-    "thread",
-    "time.h",
-    "unistd.h",
-    "unordered_map",
-    "unordered_set",
-    "vector",
-    "algorithm",
-    "functional",
-    NULL,
+    "algorithm", "chrono", "ctime", "filesystem", "fstream", "functional", "iomanip", "iostream",
+    "list", "map", "memory", "mutex", "numeric", "queue", "random", "set", "sstream", "stdexcept",
+    "string", "thread", "unordered_map", "unordered_set", "vector",
+    "fcntl.h", "getopt.h", "omp.h", "pthread.h", "sys/stat.h", "sys/time.h", "time.h", "unistd.h",
+    "cublas_v2.h", "cuda_profiler_api.h", "thrust/copy.h", "thrust/device_vector.h",
+    "thrust/host_vector.h", "thrust/reduce.h", "thrust/scan.h", "thrust/sort.h", NULL,
 };
+// clang-format on
 
 /* Names in std that only the host can use. */
 static const char *const host_names[] = {

@@ -87,7 +87,11 @@ static void fail_lookup(Build *build, const Source *source, const char *entry,
         return;
     }
     g_autofree char *suggestion = error_suggestion(entry, (const char *const *)names->pdata);
-    bool may_be_template = source->language == LANGUAGE_CUDA && !*suggestion;
+    const char *text = g_bytes_get_data(source->text, NULL);
+    const char *scope_end = strrchr(entry, ':');
+    g_autofree char *declared = g_strconcat(" ", scope_end ? scope_end + 1 : entry, "(", NULL);
+    bool may_be_template =
+        source->language == LANGUAGE_CUDA && strstr(text, "template") && strstr(text, declared);
     build_fail(build, VERDICT_COMPILE_ERROR, "%s: there is no kernel '%s'%s", file, entry,
                may_be_template ? "; a template needs its arguments, as in 'scan<float>'"
                                : suggestion);

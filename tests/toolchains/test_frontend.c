@@ -103,6 +103,21 @@ EACH_FAMILY(falls_back_on_the_file_as_it_stands)
     assert_ptx(tool, text, "", "5678", NULL);
 }
 
+EACH_FAMILY(a_header_may_include_itself)
+{
+    fixture_write("a.h", "#ifndef AGAIN\n#define AGAIN\n#include \"a.h\"\n*n += 1000;\n"
+                         "#else\n*n = 234;\n#endif\n");
+    assert_ptx(tool, KERNEL("#include \"a.h\""), "", "1234", NULL);
+}
+
+EACH_FAMILY(device_code_may_use_numeric_limits)
+{
+    if (g_strv_length(tool->cuda_includes) < 2)
+        cr_skip_test("this needs CUDA's headers with CCCL");
+    assert_ptx(tool, "#include <limits>\n" KERNEL("*n = std::numeric_limits<short>::max();"), "",
+               "32767", NULL);
+}
+
 EACH_FAMILY(the_no_aliasing_control_drops_restrict)
 {
     const char *text = "extern \"C\" __global__ void k(int *__restrict__ a, int *__restrict__ b)\n"

@@ -13,9 +13,10 @@
 DK_INTEGER_TYPES(8, char)
 DK_INTEGER_TYPES(16, short)
 DK_INTEGER_TYPES(32, int)
-DK_INTEGER_TYPES(64, long)
-typedef long intptr_t, intmax_t, ssize_t;
-typedef unsigned long uintptr_t, uintmax_t;
+DK_INTEGER_TYPES(64, long long) // as libcu++ declares them under NVRTC
+typedef long long intptr_t, intmax_t;
+typedef long ssize_t;
+typedef unsigned long long uintptr_t, uintmax_t;
 namespace std
 {
 using ::intptr_t;
@@ -31,14 +32,14 @@ using ::uintptr_t;
 #define INT32_MAX INT_MAX
 #define INT32_MIN INT_MIN
 #define UINT32_MAX UINT_MAX
-#define INT64_MAX LONG_MAX
-#define INT64_MIN LONG_MIN
-#define UINT64_MAX ULONG_MAX
+#define INT64_MAX LLONG_MAX
+#define INT64_MIN LLONG_MIN
+#define UINT64_MAX ULLONG_MAX
 #define SIZE_MAX ULONG_MAX
 #define INT32_C(value) value
 #define UINT32_C(value) value##U
-#define INT64_C(value) value##L
-#define UINT64_C(value) value##UL
+#define INT64_C(value) value##LL
+#define UINT64_C(value) value##ULL
 
 #define FLT_RADIX 2
 #define FLT_MANT_DIG 24

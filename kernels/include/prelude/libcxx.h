@@ -1,0 +1,15 @@
+// NVRTC has no C++ library. This gives device code libcu++ in place of <limits>, <type_traits>,
+// <utility> and <array>.
+#pragma once
+
+#include "libc.h"
+
+#include <cuda/std/array>
+#include <cuda/std/limits>
+#include <cuda/std/type_traits>
+#include <cuda/std/utility>
+
+namespace std
+{
+using namespace ::cuda::std;
+}
