@@ -24,6 +24,9 @@ const char *manifest_name(const Manifest *manifest);
 const Source *manifest_source(const Manifest *manifest);
 unsigned manifest_step_count(const Manifest *manifest);
 
+/* Stands for all that decides the launches, inputs and expected outputs, wherever the files are. */
+Hash manifest_hash(const Manifest *manifest);
+
 /* Whether a C reference gives any expected output, so that the host CPU matters to it. */
 bool manifest_has_reference(const Manifest *manifest);
 
