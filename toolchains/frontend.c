@@ -87,12 +87,31 @@ static Build *compile(const Compilation *compilation, GError **error)
                                                           : ir_compile(compilation, error);
 }
 
-static bool may_need_newer_ptx(const Compilation *compilation, const Build *build)
+static bool failed_with(const Build *build, const char *pattern)
 {
-    return build->verdict != VERDICT_PASS && compilation->tool->kind == TOOL_LLVM &&
-           compilation->target.ptx < compilation->tool->max_ptx &&
-           diagnose_matches(build->log, "needs target feature|Cannot select|(?i)error.*PTX "
-                                        "(?:ISA |version|\\d)");
+    return build && build->verdict != VERDICT_PASS && diagnose_matches(build->log, pattern);
+}
+
+/* Moves from the PTX version that most tools take to the one that the source needs. */
+static Build *compile_for_some_version(Compilation *compilation, GError **error)
+{
+    unsigned newest = compilation->tool->kind == TOOL_LLVM ? compilation->tool->max_ptx : 0;
+    Build *build = compile(compilation, error);
+    if (compilation->target.ptx < newest &&
+        failed_with(build,
+                    "needs target feature|Cannot select|(?i)error.*PTX (?:ISA |version|\\d)")) {
+        build_free(build);
+        compilation->target.ptx = newest;
+        build = compile(compilation, error);
+    }
+    /* The builtins of clang 21 and 23 do not list the newest version of their own back end. */
+    if (newest % 10 == 0 || !failed_with(build, "needs target feature.*\\bptx\\d"))
+        return build;
+    compilation->target.ptx = newest - 1;
+    Build *earlier = compile(compilation, error);
+    bool is_no_better = earlier && earlier->verdict == VERDICT_UNSUPPORTED;
+    build_free(is_no_better ? earlier : build);
+    return is_no_better ? build : earlier;
 }
 
 Build *build_frontend(Builder *builder, const Source *source, const FrontendRequest *request,
@@ -123,9 +142,5 @@ Build *build_frontend(Builder *builder, const Source *source, const FrontendRequ
         .opt = *(is_donor ? "0" : axes->value[AXIS_OPT] ?: "3"),
         .fp = is_donor && fp == FP_FAST ? FP_DEFAULT : fp,
     };
-    g_autoptr(Build) build = refuse(&compilation) ?: compile(&compilation, error);
-    if (!build || !may_need_newer_ptx(&compilation, build))
-        return g_steal_pointer(&build);
-    compilation.target.ptx = tool->max_ptx;
-    return compile(&compilation, error);
+    return refuse(&compilation) ?: compile_for_some_version(&compilation, error);
 }
