@@ -6,7 +6,8 @@ project('diffkern', 'c',
 cc = meson.get_compiler('c')
 
 # The emulator and the judge depend on each floating-point operation rounding as written.
-add_project_arguments('-D_GNU_SOURCE', '-ffp-contract=off', '-fno-math-errno', language: 'c')
+add_project_arguments('-D_GNU_SOURCE', '-ffp-contract=off', '-fno-math-errno',
+  '-fno-trapping-math', language: 'c')
 common_warnings = ['-Wshadow', '-Wstrict-prototypes', '-Wformat=2', '-Wundef', '-Wvla']
 # Criterion's macros trip these, so they apply to the product only.
 strict_warnings = common_warnings + ['-Wconversion', '-Wwrite-strings', '-Wmissing-prototypes']

@@ -1,0 +1,151 @@
+/* Benchmark: deriving bounds against the donor's checked emulation, and judging a 256 MB output
+ * against cmp.
+ *
+ *     bench-bounds [--only derive|judge] [-D NAME=VALUE]... [KERNEL...]
+ *
+ * Times are CPU times on one thread, and the best of several. The exit status is 1 if any ratio is
+ * above 3. */
+#include <glib/gstdio.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "harness/judge/bounds.h"
+#include "support/files.h"
+#include "support/process.h"
+#include "support/rng.h"
+#include "tests/bench/specimen.h"
+
+#define TARGET_RATIO 3.0
+
+enum {
+    REPEATS = 3,
+    OUTPUT_BYTES = 256 << 20,
+};
+
+#define BEST_SECONDS(best, ...)                                                                    \
+    for (int repeat = ((best) = INFINITY, 0); repeat < REPEATS; repeat++) {                        \
+        double started = cpu_seconds();                                                            \
+        __VA_ARGS__;                                                                               \
+        (best) = fmin(best, cpu_seconds() - started);                                              \
+    }
+
+/* These return the worst ratio. */
+static double time_deriving(const Laboratory *laboratory, const Manifest *manifest,
+                            const Tool *frontend)
+{
+    g_autoptr(Trial) trial = NULL;
+    double worst = 0;
+    for (FpMode fp = FP_DEFAULT; fp <= FP_FAST; fp++) {
+        g_autoptr(Specimen) donor = specimen_new(laboratory, manifest, frontend, NULL, fp);
+        if (!donor)
+            continue;
+        trial = trial ? trial : trial_for_seed(manifest, 1);
+        double checked, derived;
+        BEST_SECONDS(checked, outcome_free(emu_run(donor->program, trial->workload,
+                                                   donor->build->symbols, &(EmuOptions){0})))
+        BEST_SECONDS(derived, bounds_free(bounds_from(donor, trial, fp)))
+        printf("%-16s %-14s %-8s checked %8.1f ms  bounds %8.1f ms  %5.2fx\n",
+               manifest_name(manifest), frontend->name, fp_names[fp], 1e3 * checked, 1e3 * derived,
+               derived / checked);
+        worst = fmax(worst, derived / checked);
+    }
+    return worst;
+}
+
+/* Numbers from 1 to 2, each then moved by fewer than `places` units in the last place. */
+static GBytes *make_elements(ValueType type, uint64_t seed, uint64_t places)
+{
+    void *elements = g_malloc(OUTPUT_BYTES);
+    Rng values = {0}, errors = {seed};
+    uint64_t one = value_is_float(type) ? value_from_double(type, 1) : 0;
+    for (size_t i = 0; i < OUTPUT_BYTES / value_size(type); i++)
+        value_store(type, elements, i, one + rng_below(&values, 1000) + rng_below(&errors, places));
+    return g_bytes_new_take(elements, OUTPUT_BYTES);
+}
+
+/* On equal files, which it has to read to the end. */
+static double time_cmp(void)
+{
+    g_autofree char *folder = g_dir_make_tmp("diffkern-bench-XXXXXX", NULL);
+    g_autofree char *first = g_build_filename(folder, "a", NULL);
+    g_autofree char *second = g_build_filename(folder, "b", NULL);
+    g_autoptr(GBytes) bytes = make_elements(VALUE_F32, 0, 1);
+    const char *data = g_bytes_get_data(bytes, NULL);
+    bool ran = g_file_set_contents_full(first, data, OUTPUT_BYTES, 0, 0600, NULL) &&
+               g_file_set_contents_full(second, data, OUTPUT_BYTES, 0, 0600, NULL);
+    ProcessSpec spec = {.argv = (const char *[]){"cmp", first, second, NULL}};
+    double best;
+    BEST_SECONDS(best, g_auto(ProcessResult) result = {0};
+                 ran = ran && process_run(&spec, &result, NULL) && process_succeeded(&result))
+    files_remove_tree(folder);
+    g_assert_true(ran);
+    return best;
+}
+
+static Bounds *make_bounds(const Trial *trial, const Buffer *buffer)
+{
+    Bounds *bounds = bounds_new(trial, FP_DEFAULT);
+    OutputBounds *output = &bounds->outputs[0];
+    g_autoptr(GBytes) donor = make_elements(buffer->type, 1, 4);
+    output->donor = column_new(buffer, donor);
+    double reach = 8 * ulp_at(buffer->type, 1);
+    for (size_t i = 0; i < output->donor.count; i++)
+        bounds_set_reach(output, i, reach);
+    memset(output->marks, MARK_LOOSE, output->donor.count);
+    bounds_finish(bounds, trial);
+    return bounds;
+}
+
+/* Three floats in four differ from the reference, and from the donor. */
+static double time_judging(ValueType type, bool has_tolerance, double cmp_seconds)
+{
+    Workload *workload = workload_new();
+    workload_add_buffer(
+        workload, "out", type, ROLE_OUT,
+        g_bytes_new_take(memset(g_malloc(OUTPUT_BYTES), 0xff, OUTPUT_BYTES), OUTPUT_BYTES));
+    Buffer *buffer = workload->buffers->pdata[0];
+    buffer->poisoned = true;
+    g_autoptr(Trial) trial = trial_new(workload);
+    Expected *expected = &g_array_index(trial->outputs, Expected, 0);
+    expected->bits = make_elements(type, 0, 1);
+    expected->tolerance = (Tolerance){.stated = has_tolerance, .ulp = 8};
+    g_autoptr(Outcome) outcome = outcome_new(workload);
+    outcome->buffers->pdata[0] = make_elements(type, 2, value_is_float(type) ? 4 : 1);
+    g_autoptr(Bounds) bounds =
+        judge_needs_bounds(trial, outcome) ? make_bounds(trial, buffer) : NULL;
+    double best;
+    BEST_SECONDS(best, g_assert_true(judge_needs_bounds(trial, outcome) == (bounds != NULL));
+                 g_auto(Judgement) judgement = judge_outcome(trial, bounds, outcome);
+                 g_assert_true(judgement.verdict == VERDICT_PASS))
+    printf("256 MB of %s, %-18s cmp %6.1f ms  judging %6.1f ms  %5.2fx\n", value_type_names[type],
+           bounds          ? "derived bounds:"
+           : has_tolerance ? "stated tolerance:"
+                           : "exact:",
+           1e3 * cmp_seconds, 1e3 * best, best / cmp_seconds);
+    return best / cmp_seconds;
+}
+
+int main(int argc, char **argv)
+{
+    g_autofree char *only = NULL;
+    const GOptionEntry options[] = {
+        {"only", 0, 0, G_OPTION_ARG_STRING, &only, "Run one half", "derive|judge"}, {0}};
+    Laboratory laboratory = laboratory_open(argc, argv, options);
+    double worst = 0;
+    for (guint i = 0; i < laboratory.manifests->len && g_strcmp0(only, "judge") != 0; i++) {
+        for (guint tool = 0; tool < laboratory.frontends->len; tool++)
+            worst = fmax(worst, time_deriving(&laboratory, laboratory.manifests->pdata[i],
+                                              laboratory.frontends->pdata[tool]));
+    }
+    laboratory_close(&laboratory);
+    if (g_strcmp0(only, "derive") != 0) {
+        static const ValueType types[] = {VALUE_U32, VALUE_F16, VALUE_F32, VALUE_F64};
+        double cmp_seconds = time_cmp();
+        for (size_t i = 0; i < G_N_ELEMENTS(types); i++)
+            worst = fmax(worst, time_judging(types[i], false, cmp_seconds));
+        worst = fmax(worst, time_judging(VALUE_F32, true, cmp_seconds));
+    }
+    printf("worst ratio %.2fx; the target is %.0fx\n", worst, TARGET_RATIO);
+    return worst > TARGET_RATIO;
+}
