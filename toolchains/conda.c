@@ -21,6 +21,7 @@
 enum {
     CONDA_TIMEOUT_MS = 2 * 3600 * 1000,
     FULL_DISK_BYTES = 1 << 20,
+    SHOWN_LINES = 3, /* of micromamba's log */
 };
 
 struct Conda {
@@ -36,6 +37,10 @@ static const struct {
 } failures[] = {
     {"No space left|quota exceeded|Failure writing output", DK_ERROR_ENVIRONMENT,
      "the disk is full; $XDG_DATA_HOME chooses another place"},
+    /* micromamba deletes what it was unpacking, so the disk no longer looks full. */
+    {"when extracting", DK_ERROR_ENVIRONMENT,
+     "a package could not be unpacked, most likely because the disk is full; $XDG_DATA_HOME "
+     "chooses another place"},
     {"SSL|certificate", DK_ERROR_ENVIRONMENT,
      "no secure connection to conda-forge; are CA certificates installed?"},
     {"resolve (host|proxy)|connect to|timed? ?out|Download error|not loaded|Could not load",
@@ -130,7 +135,10 @@ static void explain_failure(const Conda *conda, const json_t *reply, const Proce
     }
     g_autofree char *log = complaints(reply, result);
     const char *evidence = disk_is_full(conda->folder) ? "No space left" : log;
-    g_autofree char *shown = g_utf8_substring(log, 0, MIN(g_utf8_strlen(log, -1), 600));
+    g_auto(GStrv) lines = g_strsplit(log, "\n", SHOWN_LINES + 1);
+    if (g_strv_length(lines) > SHOWN_LINES)
+        g_clear_pointer(&lines[SHOWN_LINES], g_free);
+    g_autofree char *shown = g_strjoinv("\n  ", lines);
     for (size_t i = 0; i < G_N_ELEMENTS(failures); i++) {
         if (g_regex_match_simple(failures[i].pattern, evidence, G_REGEX_CASELESS, 0)) {
             error_set(error, failures[i].code, "%s\nmicromamba said: %s", failures[i].meaning,
