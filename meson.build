@@ -29,6 +29,7 @@ config.set10('DK_HAVE_NVRTC',
 configure_file(output: 'config.h', configuration: config)
 
 root = include_directories('.')
+embed = find_program('support/embed.sh')
 sources = []
 parts = []
 subdir('support')

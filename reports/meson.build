@@ -13,5 +13,5 @@ sources += custom_target('assets',
     'site/finding.js',
   ],
   output: 'assets.c',
-  command: [find_program('embed.sh'), '@INPUT@'],
+  command: [embed, '@INPUT@'],
   capture: true)

@@ -40,6 +40,13 @@ void axes_set(Axes *axes, Axis axis, const char *value)
     axes->value[axis] = g_intern_string(value);
 }
 
+Axes axes_with(Axes axes, Axis axis, const char *value)
+{
+    if (axes.value[axis])
+        axes_set(&axes, axis, value);
+    return axes;
+}
+
 bool axes_is(const Axes *axes, Axis axis, const char *value)
 {
     return g_strcmp0(axes->value[axis], value) == 0;
@@ -56,6 +63,11 @@ int axis_value_compare(const char *a, const char *b)
     if (!a || !b)
         return (a != NULL) - (b != NULL);
     return strverscmp(a, b);
+}
+
+int axis_value_sort_func(const void *a, const void *b)
+{
+    return axis_value_compare(*(const char *const *)a, *(const char *const *)b);
 }
 
 int axes_compare(const Axes *a, const Axes *b)

@@ -54,11 +54,16 @@ enum {
 extern const char *const variant_names[VARIANT_COUNT + 1];
 
 void axes_set(Axes *axes, Axis axis, const char *value);
+
+/* `axes` with a new value on an axis, unless that axis does not apply. */
+Axes axes_with(Axes axes, Axis axis, const char *value);
+
 bool axes_is(const Axes *axes, Axis axis, const char *value);
 FpMode axes_fp_mode(const Axes *axes);
 
 /* Orders values as people do ("llvm@9" before "llvm@14"), with NULL first. */
 int axis_value_compare(const char *a, const char *b);
+int axis_value_sort_func(const void *a, const void *b); /* for g_ptr_array_sort */
 int axes_compare(const Axes *a, const Axes *b);
 
 /* "llvm" for "llvm@14.0.6", interned; NULL for NULL. */

@@ -12,12 +12,14 @@
 #include <unistd.h>
 
 #include "harness/gpu/driver.h"
+#include "toolchains/ptx_text.h"
 
 enum {
     GUARD_BYTES = 4096,
     GUARD_PATTERN = 0xcb,
     BUFFER_ALIGNMENT = 256,
-    DEEP_STACK_BYTES = 32 << 10,
+    DEEP_STACK_BYTES = 16 << 10,
+    LOG_BYTES = 1024,
     PRINTED_LIMIT_BYTES = 4096,
 };
 
@@ -84,27 +86,49 @@ static GVariant *open_context(Device *device, int ordinal)
     return status_to_variant(&status);
 }
 
+static CUresult load_image(Device *device, GBytes *image, int jit_opt, char log[LOG_BYTES])
+{
+    CUjit_option options[] = {CU_JIT_OPTIMIZATION_LEVEL, CU_JIT_ERROR_LOG_BUFFER,
+                              CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+    void *values[] = {GINT_TO_POINTER(jit_opt), log, GSIZE_TO_POINTER(LOG_BYTES)};
+    CUresult result = device->driver.cuModuleLoadDataEx(
+        &device->module, g_bytes_get_data(image, NULL), G_N_ELEMENTS(options), options, values);
+    if (result != CUDA_SUCCESS)
+        device->module = NULL;
+    return result;
+}
+
+/* Compilers state their newest PTX version whatever the code uses. The JIT's refusal names the
+ * newest that it knows, so the text is offered once more with that. */
+static bool load_as_older_ptx(Device *device, GBytes *ptx, int jit_opt, const char *refusal)
+{
+    const char *known = strstr(refusal, "current version is '");
+    unsigned major, minor;
+    if (!known || sscanf(known, "current version is '%2u.%1u", &major, &minor) != 2)
+        return false;
+    g_autoptr(GBytes) lowered = ptx_text_lower_version(ptx, major * 10 + minor);
+    char log[LOG_BYTES] = "";
+    return load_image(device, lowered, jit_opt, log) == CUDA_SUCCESS;
+}
+
 static GVariant *load_module(Device *device, GVariant *argument)
 {
-    const Driver *driver = &device->driver;
     if (device->module)
-        driver->cuModuleUnload(g_steal_pointer(&device->module));
+        device->driver.cuModuleUnload(g_steal_pointer(&device->module));
     g_autoptr(GVariant) bytes = NULL;
     int jit_opt;
     g_variant_get(argument, "(@ayi)", &bytes, &jit_opt);
-    /* Aligned for a cubin, and terminated for PTX. */
-    g_autoptr(GString) image =
-        g_string_new_len(g_variant_get_data(bytes), (gssize)g_variant_get_size(bytes));
-    char log[1024] = "";
-    CUjit_option options[] = {CU_JIT_OPTIMIZATION_LEVEL, CU_JIT_ERROR_LOG_BUFFER,
-                              CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
-    void *values[] = {GINT_TO_POINTER(jit_opt), log, GSIZE_TO_POINTER(sizeof log)};
-    CUresult result = driver->cuModuleLoadDataEx(&device->module, image->str, G_N_ELEMENTS(options),
-                                                 options, values);
+    /* A copy that is aligned for a cubin, and terminated for PTX. */
+    g_autoptr(GBytes) image = g_string_free_to_bytes(
+        g_string_new_len(g_variant_get_data(bytes), (gssize)g_variant_get_size(bytes)));
+    char log[LOG_BYTES] = "";
+    CUresult result = load_image(device, image, jit_opt, log);
+    if (result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION &&
+        load_as_older_ptx(device, image, jit_opt, log))
+        result = CUDA_SUCCESS;
     log[strcspn(log, "\n")] = '\0';
     DriverStatus status = {0};
-    if (!driver_check(driver, result, *log ? log : "loading the module", &status))
-        device->module = NULL;
+    driver_check(&device->driver, result, *log ? log : "loading the module", &status);
     return status_to_variant(&status);
 }
 

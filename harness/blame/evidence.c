@@ -1,0 +1,67 @@
+/* Queries over one kernel's cells. */
+#include "harness/blame/evidence.h"
+
+void evidence_init(Evidence *evidence, const GPtrArray *cells, Language language)
+{
+    *evidence =
+        (Evidence){cells, language,
+                   g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref)};
+    for (guint i = 0; i < cells->len; i++) {
+        CellRecord *cell = cells->pdata[i];
+        char *seed = (char *)cell->axes.value[AXIS_SEED];
+        if (!g_hash_table_contains(evidence->by_seed, seed))
+            g_hash_table_insert(evidence->by_seed, seed, g_ptr_array_new());
+        g_ptr_array_add(g_hash_table_lookup(evidence->by_seed, seed), cell);
+    }
+}
+
+void evidence_clear(Evidence *evidence)
+{
+    g_clear_pointer(&evidence->by_seed, g_hash_table_unref);
+}
+
+const GPtrArray *evidence_peers(const Evidence *evidence, const CellRecord *cell)
+{
+    return g_hash_table_lookup(evidence->by_seed, cell->axes.value[AXIS_SEED]);
+}
+
+static unsigned axes_differ_on(const Axes *a, const Axes *b)
+{
+    unsigned differing = 0;
+    for (int axis = 0; axis < AXIS_COUNT; axis++)
+        differing |= a->value[axis] != b->value[axis] ? AXIS_BIT(axis) : 0;
+    return differing;
+}
+
+const CellRecord *evidence_find(const Evidence *evidence, const Axes *axes, Variant variant)
+{
+    const GPtrArray *peers = g_hash_table_lookup(evidence->by_seed, axes->value[AXIS_SEED]);
+    for (guint i = 0; peers && i < peers->len; i++) {
+        const CellRecord *cell = peers->pdata[i];
+        if (cell->variant == variant && !axes_differ_on(&cell->axes, axes))
+            return cell;
+    }
+    return NULL;
+}
+
+unsigned cells_differ_on(const CellRecord *a, const CellRecord *b)
+{
+    return axes_differ_on(&a->axes, &b->axes);
+}
+
+Axes axes_emulated(Axes axes)
+{
+    axes.value[AXIS_PTXAS] = axes.value[AXIS_PTXAS_OPT] = NULL;
+    return axes_with(axes, AXIS_ON, "emu");
+}
+
+bool cell_is_witness(const CellRecord *cell)
+{
+    return cell->variant == VARIANT_PLAIN && cell->stage == STAGE_LAUNCH &&
+           verdict_is_checked(cell->verdict);
+}
+
+bool cell_is_unoptimised(const CellRecord *cell)
+{
+    return !cell->axes.value[AXIS_OPT] || axes_is(&cell->axes, AXIS_OPT, "0");
+}

@@ -1,0 +1,262 @@
+/* The rules of blame. For each failing cell, the first that matches decides. A compiler is accused
+ * only when a build that differs in nothing but that compiler is right on the same inputs. */
+#include "harness/blame/evidence.h"
+
+enum {
+    FRONTEND_AXES = AXIS_BIT(AXIS_FRONTEND) | AXIS_BIT(AXIS_OPT),
+    ASSEMBLER_AXES = AXIS_BIT(AXIS_PTXAS) | AXIS_BIT(AXIS_PTXAS_OPT),
+};
+
+typedef bool PeerTest(const CellRecord *peer, const CellRecord *cell);
+
+/* The first cell with the same seed that differs at most on `free_axes`, and passes `test`. */
+static const CellRecord *find_peer(const Evidence *evidence, const CellRecord *cell,
+                                   unsigned free_axes, PeerTest *test)
+{
+    const GPtrArray *peers = evidence_peers(evidence, cell);
+    for (guint i = 0; i < peers->len; i++) {
+        const CellRecord *peer = peers->pdata[i];
+        if (!(cells_differ_on(peer, cell) & ~free_axes) && test(peer, cell))
+            return peer;
+    }
+    return NULL;
+}
+
+static bool passes(const CellRecord *peer, G_GNUC_UNUSED const CellRecord *cell)
+{
+    return cell_is_witness(peer) && peer->verdict == VERDICT_PASS;
+}
+
+static bool same_family(const CellRecord *a, const CellRecord *b)
+{
+    return axis_value_family(a->axes.value[AXIS_FRONTEND]) ==
+           axis_value_family(b->axes.value[AXIS_FRONTEND]);
+}
+
+static bool is_older(const CellRecord *peer, const CellRecord *cell, Axis tool)
+{
+    return axis_value_compare(peer->axes.value[tool], cell->axes.value[tool]) < 0;
+}
+
+static bool was_assembled(const CellRecord *peer, G_GNUC_UNUSED const CellRecord *cell)
+{
+    return !hash_is_none(peer->cubin);
+}
+
+static bool older_frontend_compiles(const CellRecord *peer, const CellRecord *cell)
+{
+    return same_family(peer, cell) && is_older(peer, cell, AXIS_FRONTEND) &&
+           peer->variant == VARIANT_PLAIN && !hash_is_none(peer->ptx);
+}
+
+static bool older_ptxas_assembles(const CellRecord *peer, const CellRecord *cell)
+{
+    return was_assembled(peer, cell) && is_older(peer, cell, AXIS_PTXAS) &&
+           !axes_is(&cell->axes, AXIS_PTXAS, "driver");
+}
+
+static bool older_frontend_assembles(const CellRecord *peer, const CellRecord *cell)
+{
+    return was_assembled(peer, cell) && same_family(peer, cell) &&
+           is_older(peer, cell, AXIS_FRONTEND);
+}
+
+static bool is_rejected(const CellRecord *peer, G_GNUC_UNUSED const CellRecord *cell)
+{
+    return peer->verdict == VERDICT_COMPILE_ERROR;
+}
+
+static Attribution attribute_crash(const Evidence *evidence, const CellRecord *cell)
+{
+    if (cell->stage == STAGE_FRONTEND)
+        return (Attribution){CAUSE_FRONTEND_CRASH, NULL};
+    const CellRecord *rejected = find_peer(evidence, cell, ASSEMBLER_AXES, is_rejected);
+    if (rejected && !find_peer(evidence, cell, ASSEMBLER_AXES, was_assembled))
+        return (Attribution){CAUSE_CRASH_ON_REJECTED_PTX, rejected};
+    return (Attribution){CAUSE_ASSEMBLER_CRASH, NULL};
+}
+
+/* Source that a compiler is merely too old for is no finding. */
+static Attribution attribute_rejection(const Evidence *evidence, const CellRecord *cell)
+{
+    const CellRecord *older =
+        cell->stage == STAGE_FRONTEND
+            ? find_peer(evidence, cell, AXIS_BIT(AXIS_FRONTEND), older_frontend_compiles)
+            : find_peer(evidence, cell, AXIS_BIT(AXIS_PTXAS), older_ptxas_assembles);
+    if (older)
+        return (Attribution){CAUSE_NEWLY_REJECTED, older};
+    if (cell->stage != STAGE_ASSEMBLER || find_peer(evidence, cell, ASSEMBLER_AXES, was_assembled))
+        return (Attribution){CAUSE_NONE, NULL};
+    older = find_peer(evidence, cell, AXIS_BIT(AXIS_FRONTEND), older_frontend_assembles);
+    return (Attribution){older ? CAUSE_INVALID_PTX : CAUSE_NONE, older};
+}
+
+static bool misbehaves(const CellRecord *cell)
+{
+    return cell->verdict == VERDICT_RACE || cell->verdict == VERDICT_FAULT;
+}
+
+/* A build with clang's trapping checks faults where the same build without them does not. */
+static const CellRecord *undefined_behaviour(const Evidence *evidence, const CellRecord *cell)
+{
+    const GPtrArray *peers = evidence_peers(evidence, cell);
+    for (guint i = 0; i < peers->len; i++) {
+        const CellRecord *checked = peers->pdata[i];
+        if (checked->variant != VARIANT_UB_CHECKS || checked->stage != STAGE_LAUNCH ||
+            checked->verdict != VERDICT_FAULT)
+            continue;
+        const CellRecord *plain = evidence_find(evidence, &checked->axes, VARIANT_PLAIN);
+        if (plain && plain->verdict != VERDICT_FAULT)
+            return checked;
+    }
+    return NULL;
+}
+
+static bool unoptimised_misbehaves(const CellRecord *peer, G_GNUC_UNUSED const CellRecord *cell)
+{
+    return cell_is_witness(peer) && cell_is_unoptimised(peer) &&
+           axes_is(&peer->axes, AXIS_ON, "emu") && misbehaves(peer);
+}
+
+static bool unoptimised_behaves(const CellRecord *peer, G_GNUC_UNUSED const CellRecord *cell)
+{
+    return cell_is_witness(peer) && cell_is_unoptimised(peer) && !misbehaves(peer) &&
+           peer->verdict != VERDICT_HANG;
+}
+
+/* Bounds checks that trap in every unoptimised build convict the source without them too. */
+static const CellRecord *every_unoptimised_fails(const Evidence *evidence, const CellRecord *cell)
+{
+    const char *settings[] = {cell->axes.value[AXIS_BOUNDS], "on"};
+    for (size_t i = 0; i < G_N_ELEMENTS(settings); i++) {
+        CellRecord probe = {.axes = axes_with(axes_emulated(cell->axes), AXIS_BOUNDS, settings[i])};
+        const CellRecord *bad = find_peer(evidence, &probe, FRONTEND_AXES, unoptimised_misbehaves);
+        if (bad && !find_peer(evidence, &probe, FRONTEND_AXES, unoptimised_behaves))
+            return bad;
+    }
+    return NULL;
+}
+
+static bool unoptimised_mismatches(const CellRecord *peer, G_GNUC_UNUSED const CellRecord *cell)
+{
+    return cell_is_witness(peer) && cell_is_unoptimised(peer) && peer->verdict == VERDICT_MISMATCH;
+}
+
+static bool other_family_fails_alike(const CellRecord *peer, const CellRecord *cell)
+{
+    if (!cell_is_witness(peer) || same_family(peer, cell) || peer->verdict != cell->verdict)
+        return false;
+    return cell->verdict != VERDICT_MISMATCH || hash_equal(peer->result, cell->result) ||
+           (peer->flags & cell->flags & CELL_AGREES_WITH_DONOR);
+}
+
+/* No build is right on these inputs. */
+static Attribution attribute_unanimous(const Evidence *evidence, const CellRecord *cell,
+                                       Cause otherwise)
+{
+    const CellRecord *twin = find_peer(evidence, cell, FRONTEND_AXES, other_family_fails_alike);
+    if (!twin)
+        return (Attribution){otherwise, NULL};
+    return (Attribution){
+        cell->verdict == VERDICT_MISMATCH ? CAUSE_FAMILIES_AGREE : CAUSE_FAMILIES_FAIL_ALIKE, twin};
+}
+
+static bool fails_on_gpu(const CellRecord *peer, G_GNUC_UNUSED const CellRecord *cell)
+{
+    return cell_is_witness(peer) && axes_is(&peer->axes, AXIS_ON, "gpu") &&
+           peer->verdict != VERDICT_PASS;
+}
+
+static const CellRecord *passing_at(const Evidence *evidence, Axes axes, Variant variant)
+{
+    const CellRecord *cell = evidence_find(evidence, &axes, variant);
+    return cell && cell->verdict == VERDICT_PASS ? cell : NULL;
+}
+
+/* Another build is right. These are the ways in which that can still be no compiler's fault. */
+static Attribution attribute_divergence(const Evidence *evidence, const CellRecord *cell,
+                                        const CellRecord *right)
+{
+    const CellRecord *proof = passing_at(evidence, cell->axes, VARIANT_NO_ALIASING);
+    if (proof)
+        return (Attribution){CAUSE_ALIASING, proof};
+    if (cell->verdict == VERDICT_HANG && cell_is_unoptimised(cell))
+        return (Attribution){CAUSE_SLOW, right};
+    if (cell->verdict != VERDICT_MISMATCH)
+        return (Attribution){CAUSE_FRONTEND, right};
+
+    if ((cell->flags & CELL_ANCHORED) &&
+        (proof = find_peer(evidence, cell, FRONTEND_AXES, unoptimised_mismatches)))
+        return (Attribution){CAUSE_ANCHORS_DISAGREE, proof};
+    if (axes_is(&cell->axes, AXIS_FP, "fast") &&
+        (proof = passing_at(evidence, axes_with(cell->axes, AXIS_FP, "default"), VARIANT_PLAIN)))
+        return (Attribution){CAUSE_FAST_MATH, proof};
+    unsigned executor_axes = ASSEMBLER_AXES | AXIS_BIT(AXIS_ON);
+    if ((proof = find_peer(evidence, cell, executor_axes, passes)) &&
+        !find_peer(evidence, cell, executor_axes, fails_on_gpu))
+        return (Attribution){CAUSE_GPU_IS_RIGHT, proof};
+    return (Attribution){CAUSE_FRONTEND, right};
+}
+
+static Attribution attribute_wrong_ptx(const Evidence *evidence, const CellRecord *cell)
+{
+    const CellRecord *right = find_peer(evidence, cell, FRONTEND_AXES, passes);
+    if (right)
+        return attribute_divergence(evidence, cell, right);
+    return attribute_unanimous(
+        evidence, cell, evidence->language == LANGUAGE_PTX ? CAUSE_OWN_PTX : CAUSE_NO_WITNESS);
+}
+
+static Attribution attribute_wrong_gpu(const Evidence *evidence, const CellRecord *cell,
+                                       const CellRecord *emulated)
+{
+    if (!emulated || emulated->verdict != VERDICT_PASS) {
+        if (find_peer(evidence, cell, FRONTEND_AXES | ASSEMBLER_AXES, passes))
+            return (Attribution){CAUSE_NOT_EMULATED, emulated};
+        Attribution unanimous = attribute_unanimous(evidence, cell, CAUSE_NOT_EMULATED);
+        return unanimous.proof ? unanimous : (Attribution){CAUSE_NOT_EMULATED, emulated};
+    }
+    if (cell->verdict == VERDICT_FLAKY)
+        return (Attribution){CAUSE_FLAKY, emulated};
+    const CellRecord *right = find_peer(evidence, cell, ASSEMBLER_AXES, passes);
+    if (!right)
+        return (Attribution){CAUSE_EVERY_ASSEMBLER, emulated};
+    if (cell->verdict == VERDICT_HANG && axes_is(&cell->axes, AXIS_PTXAS_OPT, "0"))
+        return (Attribution){CAUSE_SLOW, right};
+    return (Attribution){CAUSE_ASSEMBLER, right};
+}
+
+static Attribution attribute_wrong(const Evidence *evidence, const CellRecord *cell)
+{
+    const CellRecord *proof;
+    if ((proof = undefined_behaviour(evidence, cell)))
+        return (Attribution){CAUSE_UNDEFINED_BEHAVIOUR, proof};
+    if ((proof = every_unoptimised_fails(evidence, cell)))
+        return (Attribution){CAUSE_UNOPTIMISED_FAIL, proof};
+    if (cell->flags & CELL_LOSES_PRECISION)
+        return (Attribution){CAUSE_LOSES_PRECISION, NULL};
+    if ((cell->flags & CELL_HOSTS_DIFFER) &&
+        (proof = find_peer(evidence, cell, AXIS_BIT(AXIS_HOST_CPU), passes)))
+        return (Attribution){CAUSE_HOST, proof};
+    if (axes_is(&cell->axes, AXIS_ON, "emu"))
+        return attribute_wrong_ptx(evidence, cell);
+
+    Axes same_ptx = axes_emulated(cell->axes);
+    const CellRecord *emulated = evidence_find(evidence, &same_ptx, VARIANT_PLAIN);
+    if (emulated && verdict_is_wrong(emulated->verdict))
+        return attribute_wrong(evidence, emulated);
+    return attribute_wrong_gpu(evidence, cell, emulated);
+}
+
+Attribution attribute(const Evidence *evidence, const CellRecord *cell)
+{
+    if (cell->verdict == VERDICT_COMPILER_CRASH)
+        return attribute_crash(evidence, cell);
+    if (cell->verdict == VERDICT_COMPILE_ERROR)
+        return attribute_rejection(evidence, cell);
+    if (!verdict_is_wrong(cell->verdict))
+        return (Attribution){CAUSE_NONE, NULL};
+    if (cell->stage != STAGE_REFERENCE)
+        return attribute_wrong(evidence, cell);
+    return (Attribution){CAUSE_REFERENCE_FAILS, NULL};
+}

@@ -1,0 +1,244 @@
+/* The rules of blame, on cells written out by hand. A row is "FRONTEND OPT PLACE VERDICT
+ * [MARK...]", where PLACE is "emu" or a ptxas version and level such as "12.4/3". */
+#include "harness/blame/blame.h"
+#include "tests/common/fixture.h"
+
+static void apply_mark(CellRecord *cell, const char *mark)
+{
+    static const struct {
+        const char *name;
+        unsigned flag;
+    } flags[] = {{"control", CELL_CONTROL},    {"anchored", CELL_ANCHORED},
+                 {"anchor", CELL_IS_ANCHOR},   {"agrees", CELL_AGREES_WITH_DONOR},
+                 {"hosts", CELL_HOSTS_DIFFER}, {"narrow", CELL_LOSES_PRECISION}};
+    g_auto(GStrv) pair = g_strsplit(mark, "=", 2);
+    for (size_t i = 0; i < G_N_ELEMENTS(flags); i++)
+        cell->flags |= strcmp(flags[i].name, mark) == 0 ? flags[i].flag : 0;
+    for (Axis axis = 0; (int)axis < AXIS_COUNT; axis++) {
+        if (strcmp(axis_table[axis].key, pair[0]) == 0)
+            axes_set(&cell->axes, axis, pair[1]);
+    }
+    if (names_find(variant_names, mark) > 0) {
+        cell->variant = names_find(variant_names, mark);
+        cell->flags |= CELL_CONTROL;
+    }
+}
+
+static CellRecord *parse_cell(const char *row)
+{
+    g_auto(GStrv) words = g_strsplit(row, " ", 0);
+    g_auto(GStrv) place = g_strsplit(words[2], "/", 2);
+    const char *values[AXIS_COUNT] = {words[0],
+                                      words[1],
+                                      "off",
+                                      "default",
+                                      "baseline",
+                                      "sm_90",
+                                      place[1] ? place[0] : NULL,
+                                      place[1],
+                                      place[1] ? "gpu" : "emu",
+                                      "1"};
+    Axes axes;
+    for (Axis axis = 0; (int)axis < AXIS_COUNT; axis++)
+        axes_set(&axes, axis, values[axis]);
+    CellRecord *cell = cell_record_new("k", &axes);
+    cell->verdict = names_find(verdict_names, words[3]);
+    for (char **mark = words + 4; *mark; mark++)
+        apply_mark(cell, *mark);
+
+    bool unbuilt =
+        cell->verdict == VERDICT_COMPILER_CRASH || cell->verdict == VERDICT_COMPILE_ERROR;
+    cell->stage = !unbuilt ? STAGE_LAUNCH : place[1] ? STAGE_ASSEMBLER : STAGE_FRONTEND;
+    if (cell->stage != STAGE_FRONTEND)
+        cell->ptx = hash_add_text(hash_add_text((Hash){0}, words[0]), words[1]);
+    if (place[1] && !unbuilt)
+        cell->cubin = hash_add_text(cell->ptx, words[2]);
+    cell->result = hash_add_text((Hash){0}, row);
+    return cell;
+}
+
+static GPtrArray *parse_cells(const char *rows)
+{
+    GPtrArray *cells = g_ptr_array_new_with_free_func((GDestroyNotify)cell_record_free);
+    g_auto(GStrv) lines = g_strsplit(rows, "; ", 0);
+    for (char **line = lines; *line; line++)
+        g_ptr_array_add(cells, parse_cell(*line));
+    return cells;
+}
+
+/* `expected` is "VERDICT BLAME" for each finding, joined by "; ". `phrase` is in the first one. */
+static void check(const char *rows, const char *expected, const char *phrase)
+{
+    g_autoptr(GPtrArray) cells = parse_cells(rows);
+    blame_settle(cells);
+    g_autoptr(GPtrArray) findings = blame_findings(cells, LANGUAGE_CUDA, "k");
+    g_autoptr(GString) found = g_string_new("");
+    for (guint i = 0; i < findings->len; i++) {
+        const FindingRecord *finding = findings->pdata[i];
+        g_string_append_printf(found, "%s%s %s", i ? "; " : "", verdict_names[finding->verdict],
+                               blame_names[finding->blame]);
+        cr_assert_eq(finding->experiment != NULL, finding->blame == BLAME_UNKNOWN);
+        assert_lacks(finding->evidence, "{}");
+    }
+    cr_assert_str_eq(found->str, expected, "found '%s' for: %s", found->str, rows);
+    if (phrase) {
+        const FindingRecord *first = findings->pdata[0];
+        g_autofree char *text = g_strjoin("\n", first->summary, first->evidence, NULL);
+        assert_contains(text, phrase);
+    }
+}
+
+Test(blame, one_right_compiler_outweighs_three_wrong_ones)
+{
+    check("llvm@14 3 emu mismatch agrees; llvm@16 3 emu mismatch agrees; "
+          "llvm@18 3 emu mismatch agrees; llvm@19 3 emu pass",
+          "mismatch frontend", "wrong under llvm@14, llvm@16 and llvm@18, right under llvm@19");
+}
+
+Test(blame, says_which_flag_separates_and_since_which_version)
+{
+    const char *rows = "llvm@12 0 emu pass; llvm@12 3 emu pass; llvm@14 0 emu pass; "
+                       "llvm@14 3 emu race; llvm@14 3 12.4/3 mismatch; llvm@14 3 12.4/0 pass; "
+                       "llvm@16 3 emu pass";
+    check(rows, "race frontend", "wrong under llvm@14 at --opt 3, right at --opt 0 and under");
+    check(rows, "race frontend", "came in after llvm@12, and is gone by llvm@16");
+}
+
+Test(blame, a_pass_on_other_inputs_or_source_is_no_witness)
+{
+    check("llvm@14 3 emu mismatch; llvm@19 3 emu pass seed=2", "mismatch unknown", NULL);
+    check("llvm@14 3 emu mismatch; llvm@19 3 emu pass bounds=on", "mismatch unknown", NULL);
+}
+
+Test(blame, undefined_behaviour_comes_before_any_compiler)
+{
+    check("llvm@19 3 emu mismatch; llvm@19 0 emu pass; llvm@19 0 emu fault ub-checks",
+          "fault kernel", "undefined behaviour");
+}
+
+Test(blame, a_compilers_own_fault_is_not_taken_for_a_failed_check)
+{
+    check("llvm@19 0 emu fault; llvm@19 0 emu fault ub-checks; llvm@14 0 emu pass",
+          "fault frontend", NULL);
+}
+
+Test(blame, a_race_in_every_unoptimised_build_is_the_kernels)
+{
+    check("llvm@19 0 emu race; nvrtc@13 0 emu race; llvm@19 3 emu pass; "
+          "llvm@19 3 12.4/3 mismatch; llvm@19 3 12.4/0 pass",
+          "race kernel", NULL);
+}
+
+Test(blame, bounds_checks_that_always_trap_convict_the_unchecked_build_too)
+{
+    check("llvm@19 0 emu fault bounds=on; llvm@19 3 emu mismatch; llvm@19 0 emu pass",
+          "fault kernel", NULL);
+}
+
+Test(blame, ptxas_is_accused_only_of_ptx_that_is_right)
+{
+    check("llvm@19 3 emu pass; llvm@19 3 12.4/3 pass; llvm@19 3 12.6/3 mismatch; "
+          "llvm@19 3 12.6/0 pass",
+          "mismatch assembler", "wrong under ptxas@12.6 at --ptxas-opt 3");
+    check("llvm@19 3 emu unsupported; llvm@19 3 12.6/3 mismatch; llvm@19 3 12.6/0 pass",
+          "mismatch unknown", "emulator could not judge");
+}
+
+Test(blame, what_could_excuse_a_front_end_makes_it_unknown)
+{
+    check("llvm@19 3 emu mismatch; llvm@19 0 emu pass; llvm@19 3 emu pass no-aliasing",
+          "mismatch unknown", "aliasing");
+    check("llvm@19 3 emu mismatch fp=fast; llvm@19 0 emu pass fp=fast; llvm@19 3 emu pass",
+          "mismatch unknown", "Fast math");
+    check("llvm@19 3 emu mismatch; llvm@19 0 emu pass; llvm@19 3 12.4/3 pass", "mismatch unknown",
+          "the GPU finds it right");
+    check("llvm@19 0 emu hang; llvm@19 3 emu pass", "hang unknown", "more time");
+}
+
+Test(blame, says_when_the_source_checks_could_not_run)
+{
+    check("nvrtc@13 3 emu mismatch; nvrtc@13 0 emu pass", "mismatch frontend", "could not run");
+}
+
+Test(blame, two_families_against_the_reference_blame_the_kernel)
+{
+    check("llvm@19 0 emu mismatch agrees; nvrtc@13 0 emu mismatch agrees", "mismatch kernel",
+          "equally in the reference");
+    check("llvm@19 0 emu mismatch agrees; llvm@14 0 emu mismatch agrees", "mismatch unknown", NULL);
+    check("llvm@19 0 emu mismatch agrees; nvrtc@13 0 emu mismatch", "mismatch unknown", NULL);
+}
+
+Test(blame, references_that_differ_blame_the_host)
+{
+    check("llvm@19 0 emu pass; llvm@19 0 emu mismatch host_cpu=znver2 hosts agrees; "
+          "nvrtc@13 0 emu pass; nvrtc@13 0 emu mismatch host_cpu=znver2 hosts agrees",
+          "mismatch host", NULL);
+}
+
+Test(blame, without_a_reference_only_agreeing_anchors_accuse)
+{
+    check("llvm@19 0 emu pass anchored anchor; llvm@14 0 emu mismatch anchored", "mismatch unknown",
+          "unoptimised builds disagree");
+    check("llvm@19 0 emu pass anchored anchor; llvm@14 0 emu pass anchored; "
+          "llvm@14 3 emu mismatch anchored",
+          "mismatch frontend", NULL);
+}
+
+Test(blame, one_build_alone_checks_nothing)
+{
+    g_autoptr(GPtrArray) cells = parse_cells("llvm@19 0 emu pass anchored anchor");
+    blame_settle(cells);
+    cr_assert_eq(((CellRecord *)cells->pdata[0])->verdict, VERDICT_NOT_RUN);
+}
+
+Test(blame, a_kernel_that_ends_on_the_gpu_does_not_hang)
+{
+    check("llvm@19 3 emu hang; llvm@19 3 12.4/3 pass", "", NULL);
+}
+
+Test(blame, a_rejection_is_a_finding_only_if_an_older_release_builds)
+{
+    check("llvm@14 3 emu compile-error; llvm@19 3 emu pass", "", NULL);
+    check("nvrtc@13 3 emu compile-error; llvm@19 3 emu pass", "", NULL);
+    check("llvm@19 3 emu compile-error; llvm@14 3 emu pass", "compile-error unknown", NULL);
+}
+
+Test(blame, a_crash_is_its_tools_unless_the_input_is_in_doubt)
+{
+    check("llvm@14 3 emu compiler-crash", "compiler-crash frontend", NULL);
+    check("llvm@14 3 13.2/3 compiler-crash; llvm@14 3 13.2/0 pass", "compiler-crash assembler",
+          "crashes under ptxas@13.2 at --ptxas-opt 3, builds at --ptxas-opt 0");
+    check("llvm@14 3 12.0/3 compiler-crash; llvm@14 3 13.2/3 compile-error",
+          "compiler-crash unknown", NULL);
+}
+
+Test(blame, different_bugs_in_one_kernel_are_different_findings)
+{
+    check("llvm@14 3 emu compiler-crash; llvm@16 3 emu mismatch; llvm@19 3 emu fault; "
+          "llvm@22 3 emu pass",
+          "compiler-crash frontend; mismatch frontend; fault frontend", NULL);
+}
+
+Test(blame, asks_for_the_controls_that_the_rules_need_and_then_stops)
+{
+    g_autoptr(GPtrArray) cells = parse_cells("llvm@14 3 12.4/3 mismatch");
+    g_autoptr(GPtrArray) frontends = g_ptr_array_new();
+    g_autoptr(GPtrArray) ptxas = g_ptr_array_new();
+    g_ptr_array_add(frontends, (char *)g_intern_string("llvm@14"));
+    g_ptr_array_add(ptxas, (char *)g_intern_string("12.4"));
+    Witnesses witnesses = {LANGUAGE_CUDA, frontends, ptxas};
+    for (guint count = 0, rounds = 0; count != cells->len; rounds++) {
+        cr_assert_lt(rounds, 5);
+        count = cells->len;
+        g_ptr_array_extend_and_steal(cells, blame_wanted_controls(cells, &witnesses));
+        for (guint i = count; i < cells->len; i++) {
+            CellRecord *control = cells->pdata[i];
+            control->verdict = VERDICT_PASS;
+            control->stage = STAGE_LAUNCH;
+        }
+    }
+    /* The same PTX emulated, the unoptimised build with and without checks, and ptxas -O0. */
+    cr_assert_eq(cells->len, 5);
+    g_autoptr(GPtrArray) findings = blame_findings(cells, LANGUAGE_CUDA, "k");
+    cr_assert_eq(((FindingRecord *)findings->pdata[0])->blame, BLAME_ASSEMBLER);
+}
