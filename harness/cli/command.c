@@ -101,6 +101,16 @@ GStrv command_parse(const Command *command, char **argv, const GOptionEntry *ent
     return NULL;
 }
 
+GOptionEntry *command_join_entries(const GOptionEntry *first, const GOptionEntry *second)
+{
+    GArray *all = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
+    for (; first->long_name; first++)
+        g_array_append_vals(all, first, 1);
+    for (; second->long_name; second++)
+        g_array_append_vals(all, second, 1);
+    return (GOptionEntry *)(void *)g_array_free(all, FALSE);
+}
+
 bool command_use_colour(int fd)
 {
     const char *no_color = g_getenv("NO_COLOR");

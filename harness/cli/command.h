@@ -28,6 +28,9 @@ typedef struct {
 GStrv command_parse(const Command *command, char **argv, const GOptionEntry *entries,
                     const GOptionEntry *more, unsigned least, unsigned most, GError **error);
 
+/* The entries of both lists, in one that the caller frees. */
+GOptionEntry *command_join_entries(const GOptionEntry *first, const GOptionEntry *second);
+
 /* Whether to colour what goes to this descriptor: a terminal, and no NO_COLOR. */
 bool command_use_colour(int fd);
 
