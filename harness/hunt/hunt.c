@@ -1,0 +1,197 @@
+/* Loading a finding, and experiments on it. */
+#include "harness/hunt/hunt.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "harness/cli/results.h"
+#include "support/error.h"
+#include "support/interrupt.h"
+
+enum {
+    CONFIRMING_LAUNCHES = 100,
+    PATIENT_LAUNCHES = 5000, /* for a flaky finding that the first hundred did not show */
+};
+
+const char *const standing_names[STANDING_SKIPPED + 1] = {
+    [STANDING_GOOD] = "good", [STANDING_BAD] = "bad", [STANDING_SKIPPED] = "skipped"};
+
+static Job *job_of_finding(const RunRecord *run, const FindingRecord *finding, GError **error)
+{
+    GBytes *stored = finding_record_attachment(finding, "source");
+    GBytes *trial = finding_record_attachment(finding, "trial");
+    if (!stored || !trial) {
+        error_set(error, DK_ERROR_INPUT,
+                  "finding %" PRId64 " lacks its source or inputs, because its run was cut short; "
+                  "run this first: %s",
+                  finding->id, finding->rerun);
+        return NULL;
+    }
+    const KernelRecord *kernel = run_record_kernel(run, finding->kernel);
+    Source *source = source_deserialise(stored, error);
+    Job *job = source ? job_from_trial(finding->kernel, kernel ? kernel->selector : finding->kernel,
+                                       source, trial, error)
+                      : NULL;
+    if (job)
+        job->bounds = finding_record_attachment(finding, "bounds");
+    return job;
+}
+
+Hunt *hunt_open(const char *db, const char *id, GError **error)
+{
+    g_autoptr(Hunt) hunt = g_new0(Hunt, 1);
+    if (!(hunt->store = store_open(db, STORE_WRITE, error)) ||
+        !(hunt->run = results_load_finding(hunt->store, id, error)))
+        return NULL;
+    hunt->finding = hunt->run->findings->pdata[0];
+    hunt->job = job_of_finding(hunt->run, hunt->finding, error);
+    return hunt->job ? g_steal_pointer(&hunt) : NULL;
+}
+
+static void drop_tools(Hunt *hunt)
+{
+    g_clear_pointer(&hunt->domain, domain_free);
+    g_clear_pointer(&hunt->engine.builder, builder_free);
+    g_clear_pointer(&hunt->toolbox, toolbox_free);
+}
+
+void hunt_free(Hunt *hunt)
+{
+    drop_tools(hunt);
+    g_clear_pointer(&hunt->engine.gpu, gpu_close);
+    g_clear_pointer(&hunt->job, job_free);
+    g_clear_pointer(&hunt->run, run_record_free);
+    g_clear_pointer(&hunt->store, store_close);
+    g_free(hunt);
+}
+
+/* A ptxas that fails to assemble shows that without a GPU; the driver's JIT does not. */
+static bool needs_gpu(const CellRecord *cell)
+{
+    return axes_is(&cell->axes, AXIS_ON, "gpu") &&
+           (cell->stage == STAGE_LAUNCH || axes_is(&cell->axes, AXIS_PTXAS, DOMAIN_DRIVER_JIT));
+}
+
+bool hunt_use_tools(Hunt *hunt, Toolbox *toolbox, const EngineOptions *limits, bool uncached,
+                    GError **error)
+{
+    const CellRecord *failing = hunt->finding->failing;
+    Gpu *gpu = hunt->engine.gpu ?: needs_gpu(failing) ? gpu_open() : NULL;
+    EngineOptions engine = *limits;
+    drop_tools(hunt);
+    hunt->toolbox = toolbox;
+    hunt->engine = engine;
+    hunt->engine.gpu = gpu;
+    hunt->engine.builder = builder_new(toolbox, &(BuilderOptions){engine.timeout_ms, uncached});
+    if (gpu && !gpu_info(gpu, error)) {
+        g_prefix_error(error, "finding %" PRId64 " needs a GPU, but ", hunt->finding->id);
+        return false;
+    }
+    g_autoptr(Matrix) matrix = matrix_new();
+    for (Axis axis = 0; (int)axis < AXIS_COUNT; axis++) {
+        const char *value = failing->axes.value[axis];
+        bool is_tool = axis == AXIS_FRONTEND || axis == AXIS_PTXAS || axis == AXIS_ON;
+        if (value && !is_tool && !matrix_set(matrix, axis, value, error))
+            return false;
+    }
+    hunt->domain = domain_new(matrix, toolbox, NULL, error);
+    if (hunt->domain)
+        hunt->domain->matrix = NULL;
+    return hunt->domain != NULL;
+}
+
+bool hunt_require_tools(const Hunt *hunt, const Axes *axes, GError **error)
+{
+    static const Axis tool_axes[] = {AXIS_FRONTEND, AXIS_PTXAS};
+    for (size_t i = 0; i < G_N_ELEMENTS(tool_axes); i++) {
+        const char *name = axes->value[tool_axes[i]];
+        const char *kind = tool_axes[i] == AXIS_PTXAS ? "ptxas@" : "";
+        if (name && strcmp(name, DOMAIN_DRIVER_JIT) != 0 && !toolbox_find(hunt->toolbox, name))
+            return error_set(error, DK_ERROR_ENVIRONMENT,
+                             "finding %" PRId64 " needs %s%s, which is not on this machine; try "
+                             "'diffkern toolchain install %s%s'",
+                             hunt->finding->id, kind, name, kind, name);
+    }
+    return true;
+}
+
+Standing hunt_standing(const Hunt *hunt, const CellRecord *cell)
+{
+    const CellRecord *failing = hunt->finding->failing;
+    if (failing->stage == STAGE_FRONTEND || failing->stage == STAGE_ASSEMBLER) {
+        if (cell->stage == failing->stage && cell->verdict == failing->verdict)
+            return STANDING_BAD;
+        bool built = failing->stage == STAGE_FRONTEND
+                         ? !hash_is_none(cell->ptx)
+                         : !hash_is_none(cell->cubin) || cell->stage == STAGE_LAUNCH;
+        return built ? STANDING_GOOD : STANDING_SKIPPED;
+    }
+    if (cell->verdict == VERDICT_PASS)
+        return STANDING_GOOD;
+    bool may_vary = cell->verdict == VERDICT_FLAKY || failing->verdict == VERDICT_FLAKY;
+    return cell->verdict == failing->verdict || (may_vary && verdict_is_wrong(cell->verdict))
+               ? STANDING_BAD
+               : STANDING_SKIPPED;
+}
+
+void attempt_clear(Attempt *attempt)
+{
+    g_clear_pointer(&attempt->detail, g_free);
+}
+
+bool hunt_try(Hunt *hunt, Attempt *attempts, size_t count, unsigned repeat,
+              const char *const *llvm_options, GError **error)
+{
+    g_autoptr(Plan) plan = plan_new(hunt->job, hunt->domain, error);
+    if (!plan)
+        return false;
+    const CellRecord *failing = hunt->finding->failing;
+    plan->llvm_options = llvm_options;
+    plan->emulates = failing->flags & CELL_LEAVES_EMULATOR;
+    g_ptr_array_set_size(plan->cells, 0);
+    for (size_t i = 0; i < count; i++) {
+        CellRecord *cell = cell_record_new(hunt->job->name, &attempts[i].axes);
+        cell->variant = failing->variant;
+        g_ptr_array_add(plan->cells, cell);
+    }
+    EngineOptions options = hunt->engine;
+    options.repeat = repeat;
+    g_autoptr(Engine) engine = engine_new(&options);
+    g_autoptr(Session) session = session_new(engine, plan);
+    bool launches = failing->stage == STAGE_LAUNCH || needs_gpu(failing);
+    if (!(launches ? session_run : session_build)(session, plan->cells, error))
+        return false;
+    if (interrupt_requested())
+        return error_set(error, DK_ERROR_INTERRUPTED, "interrupted");
+    for (size_t i = 0; i < count; i++) {
+        CellRecord *cell = plan->cells->pdata[i];
+        attempts[i].standing = hunt_standing(hunt, cell);
+        g_free(attempts[i].detail);
+        attempts[i].detail =
+            cell->detail ? g_strjoin(": ", verdict_names[cell->verdict], cell->detail, NULL) : NULL;
+        session_count_launches(session, cell, &attempts[i].launches, &attempts[i].wrong_launches);
+    }
+    return true;
+}
+
+bool hunt_confirm(Hunt *hunt, Attempt *result, GError **error)
+{
+    const FindingRecord *finding = hunt->finding;
+    *result = (Attempt){.axes = finding->failing->axes};
+    if (!hunt_require_tools(hunt, &result->axes, error) ||
+        !hunt_try(hunt, result, 1, CONFIRMING_LAUNCHES, NULL, error))
+        return false;
+    if (result->standing == STANDING_GOOD && finding->failing->verdict == VERDICT_FLAKY &&
+        !hunt_try(hunt, result, 1, PATIENT_LAUNCHES, NULL, error))
+        return false;
+    return result->standing == STANDING_BAD ||
+           error_set(error, DK_ERROR_INPUT,
+                     "finding %" PRId64 " no longer reproduces here: its cell gives %s",
+                     finding->id, result->detail ?: "no failure");
+}
+
+bool hunt_attach(const Hunt *hunt, const char *name, const char *text, GError **error)
+{
+    g_autoptr(GBytes) content = text ? g_bytes_new(text, strlen(text)) : NULL;
+    return store_attach(hunt->store, hunt->finding->id, name, content, error);
+}
