@@ -56,6 +56,8 @@ typedef enum {
     /* A strong access, a fence or a sleep: the thread may be waiting for another. Set by `prepare`
      * in Op.flags where it depends on the modifiers. */
     FORM_POLLS = 1 << 7,
+    FORM_ACCESSES_MEMORY = 1 << 8, /* this and the next are set by the decoder */
+    FORM_ON_STACK = 1 << 9,        /* the address is Op.offset from the base of the call's stack */
 } FormFlag;
 
 typedef struct {
@@ -97,10 +99,9 @@ enum {
 typedef enum {
     BANK_FRAME,    /* the registers of the function's call */
     BANK_CONSTANT, /* the program's constants, the same in every lane */
-    BANK_WARP,     /* special registers, and the carry flag */
 } Bank;
 enum {
-    BANK_COUNT = BANK_WARP + 1
+    BANK_COUNT = BANK_CONSTANT + 1
 };
 
 /* Where an operand is. The decoder makes the register's width fit the operand's type, with a
@@ -139,8 +140,11 @@ struct Op {
     uint8_t type[OP_MAX_TYPES]; /* PtxType, in the order spelt */
     uint32_t flags;             /* FormFlag */
     uint32_t site;              /* its index among all the program's ops */
-    const Op *target;           /* of a branch */
-    const void *detail;         /* the core's own */
+    /* Of the op that ends a basic block. */
+    uint32_t cost; /* in steps, of the whole block */
+    const Op *target;
+    const Op *next;
+    const void *detail; /* the core's own */
 
     const Slot *destinations;
     const Slot *sources;

@@ -43,13 +43,14 @@ typedef struct Op Op;
 typedef struct {
     Taint taint;      /* kept only when the run is checked */
     const Op *origin; /* where its undefined bits arose; may be NULL */
+    uint32_t partial; /* in other undefined or racy lanes, every bit is suspect */
     union {
         _Alignas(64) uint32_t u32[WARP_LANES];
         uint64_t u64[WARP_LANES];
         float f32[WARP_LANES];
         double f64[WARP_LANES];
     };
-    uint64_t suspect_bits[WARP_LANES]; /* meaningful only in undefined and racy lanes */
+    uint64_t suspect_bits[WARP_LANES]; /* of the undefined or racy lanes in `partial` */
 } Register;
 
 /* One lane's value with its taint, for instructions that move data a lane at a time. */
@@ -98,7 +99,8 @@ static inline Datum register_get(const Register *reg, uint32_t lane, unsigned wi
         .origin = reg->origin,
     };
     if (datum.marks & MARK_SUSPECT)
-        datum.suspect_bits = reg->suspect_bits[lane] & low_bits(width);
+        datum.suspect_bits =
+            (reg->partial >> lane & 1 ? reg->suspect_bits[lane] : UINT64_MAX) & low_bits(width);
     if (!datum.suspect_bits)
         datum.marks &= ~(unsigned)MARK_SUSPECT;
     return datum;
@@ -113,6 +115,7 @@ static inline void register_put(Register *reg, uint32_t lane, unsigned width, Da
     reg->taint = taint_merge(reg->taint, taint_of(datum.marks, ALL_LANES), 1u << lane);
     if (datum.marks & MARK_SUSPECT) {
         reg->suspect_bits[lane] = datum.suspect_bits;
+        reg->partial |= 1u << lane;
         reg->origin = datum.origin;
     }
 }

@@ -1,5 +1,5 @@
-/* Watching a run, instruction by instruction. An observed run is unchecked, makes one pass on the
- * calling thread under the seeded schedule, and gives the same results as any other. */
+/* Watching a run, instruction by instruction. An observed run is unchecked, makes one pass, and
+ * gives the same results as any other. Hooks of different blocks may run on different threads. */
 #pragma once
 
 #include "reference/emulator/emulator.h"
@@ -65,6 +65,10 @@ typedef struct {
 void **observer_block_state(const Exec *x);
 void **observer_warp_state(const Exec *x);
 void **observer_frame_state(const Exec *x);
+
+/* The block's linear index in the grid, and the warp's in the block. */
+uint64_t observer_block_index(const Exec *x);
+uint32_t observer_warp_index(const Exec *x);
 
 /* The size of BANK_FRAME in the call under way. */
 uint32_t observer_register_count(const Exec *x);
