@@ -123,13 +123,15 @@ static bool read_step_args(const Reader *reader, StepSpec *step)
     return true;
 }
 
-/* The function is `reference` for the only step, and otherwise has the entry's name unless the step
- * names another. */
+/* The function is `reference` for the only step, and otherwise has the entry's name, without
+ * namespaces or template arguments, unless the step names another. */
 static bool read_reference(const Reader *reader, StepSpec *step)
 {
     const YamlNode *file = yaml_get(reader->root, "reference");
     const YamlNode *node = step->node == reader->root ? NULL : yaml_get(step->node, "reference");
-    const char *function = step->node == reader->root ? "reference" : step->entry;
+    g_autofree char *qualified = g_strndup(step->entry, strcspn(step->entry, "<"));
+    const char *bare = strrchr(qualified, ':') ? strrchr(qualified, ':') + 1 : qualified;
+    const char *function = step->node == reader->root ? "reference" : bare;
     if (!manifest_read_identifier(node, &function, reader->error))
         return false;
     if (g_str_equal(function, "none") || (!node && !file))

@@ -1,0 +1,12 @@
+# wmma_gemm as LLVM IR. It needs sm_70 or later.
+name: wmma_gemm_ir
+source: kernel.ll
+reference: ../../reference/scalar/wmma_gemm.c
+entry: wmma_gemm
+params: {PRODUCTS: 4}
+launch: {grid: PRODUCTS, block: 32}
+args:
+  - {name: a, type: f16, count: PRODUCTS * 256}
+  - {name: b, type: f16, count: PRODUCTS * 256}
+  - {name: c, type: f32, count: PRODUCTS * 256}
+  - {name: d, type: f32, count: PRODUCTS * 256, role: out}
