@@ -9,6 +9,7 @@ test_sources = files(run_command('find', '.', '-name', 'test_*.c', '-o', '-path'
 
 test_program = executable('diffkern-tests', test_sources,
   dependencies: [diffkern_dep, criterion, mpfr],
+  include_directories: '../kernels/include', # for the catalogue's references
   build_by_default: false,
   c_args: common_warnings + [
     '-Wno-format-nonliteral',

@@ -1,0 +1,279 @@
+/* Signatures from CUDA source and the user's headers. Types are followed through typedef, using,
+ * #define, structs and template parameters by name alone: where a name has several meanings, the
+ * first is taken. */
+#include <string.h>
+
+#include "harness/draft/draft.h"
+#include "harness/inputs/declaration.h"
+#include "harness/manifest/expression.h"
+
+typedef struct {
+    GHashTable *aliases; /* a name to the text of its type or value */
+    GHashTable *structs; /* a name to the Tokens of its body */
+    unsigned args_left;
+} Names;
+
+static void add_alias(GHashTable *aliases, const char *name, const char *meaning)
+{
+    if (!g_hash_table_contains(aliases, name))
+        g_hash_table_insert(aliases, g_strdup(name), g_strdup(meaning));
+}
+
+static void add_macro(GHashTable *aliases, const char *definition, size_t length)
+{
+    g_autofree char *name = g_strndup(definition, length);
+    size_t name_length = strcspn(name, " \t=(");
+    if (!name[name_length] || name[name_length] == '(')
+        return;
+    name[name_length] = '\0';
+    g_autoptr(GArray) lexemes = tokens_read(name + name_length + 1);
+    g_autofree char *meaning = tokens_text(tokens_all(lexemes));
+    add_alias(aliases, name, meaning);
+}
+
+static const Lexeme *statement_end(const Lexeme *at, const Lexeme *end)
+{
+    while (at < end && !lexeme_is(at, ";"))
+        at = tokens_skip(at, end);
+    return at;
+}
+
+/* `at` is struct or class. */
+static void note_struct(Names *names, const Lexeme *at, Tokens text)
+{
+    const Lexeme *open = at + 1;
+    while (open < text.end && (open->kind == LEXEME_WORD || lexeme_is(open, "(")))
+        open = tokens_skip(open, text.end);
+    if (open == text.end || !lexeme_is(open, "{"))
+        return;
+    const Lexeme *after = tokens_skip(open, text.end);
+    Tokens body = {open + 1, MAX(after - 1, open + 1)};
+    bool is_typedef = at > text.first && lexeme_is(at - 1, "typedef") && after < text.end;
+    if (open > at + 1)
+        g_hash_table_insert(names->structs, lexeme_text(open - 1), g_memdup2(&body, sizeof body));
+    if (is_typedef)
+        g_hash_table_insert(names->structs, lexeme_text(after), g_memdup2(&body, sizeof body));
+}
+
+static void note_names(Names *names, Tokens text)
+{
+    for (const Lexeme *at = text.first; at + 3 < text.end; at++) {
+        Tokens meaning = {0};
+        const Lexeme *name = NULL;
+        if (lexeme_is(at, "struct") || lexeme_is(at, "class")) {
+            note_struct(names, at, text);
+        } else if (lexeme_is(at, "typedef")) {
+            name = statement_end(at, text.end) - 1;
+            meaning = (Tokens){at + 1, name};
+        } else if (lexeme_is(at, "using") && lexeme_is(at + 2, "=")) {
+            name = at + 1;
+            meaning = (Tokens){at + 3, statement_end(at, text.end)};
+        } else if (lexeme_is(at, "enum")) {
+            g_autofree char *word = lexeme_text(at + 1 + lexeme_is(at + 1, "class"));
+            add_alias(names->aliases, word, "int");
+        }
+        g_autofree char *word = name ? lexeme_text(name) : NULL;
+        g_autofree char *type = name ? tokens_text(meaning) : NULL;
+        if (name)
+            add_alias(names->aliases, word, type);
+    }
+}
+
+/* The number of elements in "[2][N]"; 0 if that is not plain. */
+static unsigned count_elements(const Names *names, Tokens extents)
+{
+    g_autoptr(GHashTable) scope = scope_new();
+    Number product = 1;
+    for (const Lexeme *at = extents.first, *next; at + 2 < extents.end; at = next) {
+        next = tokens_skip(at, extents.end);
+        g_autofree char *text = tokens_text((Tokens){at + 1, next - 1});
+        const char *macro = g_hash_table_lookup(names->aliases, text);
+        Number extent = 0;
+        if (!expression_integer(macro ? macro : text, scope, &extent, NULL))
+            return 0;
+        product *= extent;
+    }
+    return product >= 1 && product <= DRAFT_ARG_LIMIT ? (unsigned)product : 0;
+}
+
+static void describe(Names *names, const Declaration *declaration, DraftArg *arg, unsigned depth);
+
+static bool is_data_member(Tokens statement)
+{
+    static const char *const others[] = {"(", "static", "typedef", "using", "friend", "template"};
+    for (const Lexeme *at = statement.first; at < statement.end && !lexeme_is(at, "="); at++) {
+        for (size_t i = 0; i < G_N_ELEMENTS(others); i++) {
+            if (lexeme_is(at, others[i]))
+                return false;
+        }
+    }
+    return statement.end > statement.first + 1;
+}
+
+/* `statement` is like "float x, *y, z[3]". */
+static void add_members(Names *names, Tokens statement, DraftArg *owner, unsigned depth)
+{
+    g_autoptr(GArray) parts = tokens_split(statement);
+    g_auto(Declaration) first = declaration_read(g_array_index(parts, Tokens, 0));
+    for (guint i = 0; i < parts->len && names->args_left;
+         i++, names->args_left -= !!names->args_left) {
+        g_autofree char *part = tokens_text(g_array_index(parts, Tokens, i));
+        g_autofree char *text =
+            i ? g_strjoin(" ", first.is_const ? "const" : "", first.type, part, NULL)
+              : g_strdup(part);
+        g_autoptr(GArray) lexemes = tokens_read(text);
+        g_auto(Declaration) member = declaration_read(tokens_all(lexemes));
+        g_autofree char *name = member.name ? lexeme_text(member.name) : NULL;
+        DraftArg *field = draft_add_arg(owner->fields, name);
+        unsigned count = count_elements(names, member.extents);
+        describe(names, &member, field, depth + 1);
+        if (count != 1 && (count == 0 || field->kind != DRAFT_VALUE))
+            field->kind = DRAFT_UNKNOWN;
+        field->lanes *= MAX(count, 1);
+        field->comment = field->kind == DRAFT_UNKNOWN ? g_steal_pointer(&text) : NULL;
+    }
+}
+
+static void describe_struct(Names *names, Tokens body, DraftArg *arg, unsigned depth)
+{
+    arg->kind = DRAFT_STRUCT;
+    Tokens statement = {body.first, body.first};
+    while (statement.end < body.end) {
+        const Lexeme *at = statement.end;
+        bool is_label = lexeme_is(at, ":") && at == statement.first + 1 &&
+                        (at + 1 == body.end || !lexeme_is(at + 1, ":"));
+        bool ends_function = lexeme_is(at, "{") && !is_data_member(statement);
+        if (lexeme_is(at, ";") && is_data_member(statement))
+            add_members(names, statement, arg, depth);
+        statement.end = lexeme_is(at, "<") ? at + 1 : tokens_skip(at, body.end);
+        if (lexeme_is(at, ";") || is_label || ends_function)
+            statement.first = statement.end;
+    }
+}
+
+/* A buffer of structs is a buffer of their first scalar type, with enough of it for each. */
+static size_t flatten(const DraftArg *arg, const DraftArg **first, bool *mixed)
+{
+    size_t size = arg->kind == DRAFT_VALUE ? arg->lanes * value_size(arg->type) : 0;
+    if (arg->kind == DRAFT_VALUE && !*first)
+        *first = arg;
+    *mixed |=
+        arg->kind != DRAFT_STRUCT && (arg->kind != DRAFT_VALUE || arg->type != (*first)->type);
+    for (guint i = 0; i < arg->fields->len; i++)
+        size += flatten(arg->fields->pdata[i], first, mixed);
+    return size;
+}
+
+static void make_buffer(DraftArg *arg, bool is_const)
+{
+    const DraftArg *first = NULL;
+    size_t size = flatten(arg, &first, &arg->type_is_guess);
+    arg->type = first ? first->type : VALUE_F32;
+    arg->lanes = (unsigned)MAX((size + value_size(arg->type) - 1) / value_size(arg->type), 1);
+    arg->kind = DRAFT_BUFFER;
+    arg->role = is_const ? ROLE_IN : ROLE_INOUT;
+}
+
+static void describe(Names *names, const Declaration *declaration, DraftArg *arg, unsigned depth)
+{
+    const char *colon = strrchr(declaration->type, ':');
+    const char *bare = colon ? colon + 1 : declaration->type;
+    g_autofree char *stem = g_strndup(bare, strcspn(bare, "<"));
+    const char *alias = g_hash_table_lookup(names->aliases, stem);
+    const Tokens *body = g_hash_table_lookup(names->structs, stem);
+    if (declaration->stars > 1 || depth > DRAFT_DEPTH_LIMIT)
+        return;
+    if (declaration_builtin_type(declaration->type, &arg->type, &arg->lanes)) {
+        arg->kind = DRAFT_VALUE;
+        if (arg->lanes % 2 == 0)
+            arg->alignment = MIN(arg->lanes * (unsigned)value_size(arg->type), 16);
+    } else if (body) {
+        describe_struct(names, *body, arg, depth);
+    } else if (alias) {
+        g_autofree char *text = g_strconcat(alias, " name", NULL);
+        g_autoptr(GArray) lexemes = tokens_read(text);
+        g_auto(Declaration) meaning = declaration_read(tokens_all(lexemes));
+        describe(names, &meaning, arg, depth + 1);
+    }
+    if (declaration->stars)
+        make_buffer(arg, declaration->is_const);
+}
+
+/* What a template parameter is taken to be: its default, else float, true or 32. */
+static char *guess_argument(Tokens parameter, const Declaration *declaration)
+{
+    if (declaration->whole.end + 1 < parameter.end)
+        return tokens_text((Tokens){declaration->whole.end + 1, parameter.end});
+    if (lexeme_is(parameter.first, "typename") || lexeme_is(parameter.first, "class"))
+        return g_strdup("float");
+    return g_strdup(g_str_equal(declaration->type, "bool") ? "true" : "32");
+}
+
+static void instantiate(Names *names, Tokens parameters, const char *wanted, DraftKernel *kernel)
+{
+    const char *angle = wanted ? strchr(wanted, '<') : NULL;
+    g_autoptr(GArray) lexemes = tokens_read(angle ? angle + 1 : "");
+    Tokens list = tokens_all(lexemes);
+    list.end -= list.end > list.first;
+    g_autoptr(GArray) given = tokens_split(list), declared = tokens_split(parameters);
+    GString *entry = g_string_new(kernel->name);
+    for (guint i = 0; i < declared->len; i++) {
+        Tokens parameter = g_array_index(declared, Tokens, i);
+        g_auto(Declaration) declaration = declaration_read(parameter);
+        char *argument = i < given->len ? tokens_text(g_array_index(given, Tokens, i))
+                                        : guess_argument(parameter, &declaration);
+        g_string_append_printf(entry, "%s%s%s", i ? ", " : "<", argument,
+                               i + 1 == declared->len ? ">" : "");
+        g_hash_table_insert(names->aliases, lexeme_text(declaration.whole.end - 1), argument);
+    }
+    g_free(kernel->entry);
+    kernel->entry = g_string_free(entry, FALSE);
+}
+
+static void describe_kernel(Names *names, const KernelDeclaration *found, const char *wanted,
+                            DraftKernel *kernel)
+{
+    instantiate(names, found->template_parameters, wanted, kernel);
+    g_autoptr(GArray) parameters = tokens_split(found->parameters);
+    for (guint i = 0; i < MIN(parameters->len, DRAFT_ARG_LIMIT); i++) {
+        g_auto(Declaration) declaration = declaration_read(g_array_index(parameters, Tokens, i));
+        g_autofree char *name = declaration.name ? lexeme_text(declaration.name) : NULL;
+        DraftArg *arg = draft_add_arg(kernel->args, name);
+        declaration.stars += declaration.extents.first < declaration.extents.end;
+        describe(names, &declaration, arg, 0);
+        arg->comment = tokens_text(declaration.whole);
+    }
+    for (const Lexeme *at = found->body.first; at + 2 < found->body.end; at++) {
+        kernel->has_rows |= lexeme_is(at, "threadIdx") && lexeme_is(at + 2, "y");
+        kernel->has_dynamic_shared |= lexeme_is(at, "extern") && lexeme_is(at + 1, "__shared__");
+    }
+}
+
+bool draft_read_cuda(const Source *source, const char *wanted, GPtrArray *kernels, GError **error)
+{
+    g_autoptr(Source) flat = source_flatten(source, error);
+    if (!flat)
+        return false;
+    const char *text = g_bytes_get_data(flat->text, NULL);
+    g_autoptr(GArray) lexemes = tokens_read(text);
+    g_autoptr(GHashTable) aliases = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_autoptr(GHashTable) structs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    Names names = {aliases, structs, DRAFT_ARG_LIMIT};
+    for (guint i = 0; i < source->defines->len; i++)
+        add_macro(aliases, source->defines->pdata[i], strlen(source->defines->pdata[i]));
+    for (Lexeme line; lexer_next(&text, &line);) {
+        const char *definition = lexeme_directive(&line, "define");
+        if (definition && definition < line.end)
+            add_macro(aliases, definition, (size_t)(line.end - definition));
+    }
+    note_names(&names, tokens_all(lexemes));
+
+    g_autoptr(GArray) found = declaration_find_kernels(tokens_all(lexemes));
+    for (guint i = 0; i < found->len; i++) {
+        const KernelDeclaration *declaration = &g_array_index(found, KernelDeclaration, i);
+        DraftKernel *kernel = draft_add_kernel(kernels, declaration->name);
+        if (draft_is_wanted(kernels, wanted))
+            describe_kernel(&names, declaration, wanted, kernel);
+    }
+    return true;
+}

@@ -1,0 +1,158 @@
+/* Signatures from PTX. It has no pointer types, so each 64-bit parameter is followed through the
+ * registers, in the order of the text, to the loads and stores that use it as an address. */
+#include <string.h>
+
+#include "harness/draft/draft.h"
+#include "reference/ptx/ptx.h"
+
+typedef struct {
+    GHashTable *parameters; /* a parameter's name to its DraftArg */
+    GHashTable *holders;    /* a register's name to the DraftArg that its value comes from */
+    GHashTable *written;    /* a set of DraftArg */
+} Flow;
+
+static ValueType value_type(PtxType type)
+{
+    const PtxTypeInfo *info = &ptx_types[type];
+    unsigned width = info->bits <= 8 ? 0 : info->bits == 16 ? 1 : info->bits == 32 ? 2 : 3;
+    if (info->is_float && info->bits >= 16)
+        return info->bits == 16 ? VALUE_F16 : info->bits == 32 ? VALUE_F32 : VALUE_F64;
+    return (info->is_signed ? VALUE_I8 : VALUE_U8) + width;
+}
+
+static void set_value(DraftArg *arg, PtxType type)
+{
+    arg->kind = DRAFT_VALUE;
+    arg->type = value_type(type);
+    arg->type_is_guess = ptx_types[type].name[0] == 'b' && ptx_types[type].bits > 8;
+}
+
+static void make_buffer(DraftArg *arg)
+{
+    if (arg->kind == DRAFT_VALUE && value_size(arg->type) == 8) {
+        set_value(arg, PTX_B32);
+        arg->kind = DRAFT_BUFFER;
+        arg->role = ROLE_INOUT;
+    }
+}
+
+/* A struct is only bytes, and is split into words of its alignment. */
+static void describe_parameter(const PtxVariable *variable, DraftArg *arg)
+{
+    uint64_t size = ptx_variable_size(variable);
+    unsigned word = MIN(ptx_variable_alignment(variable), 8);
+    if (!variable->is_array) {
+        set_value(arg, variable->type);
+        if (variable->pointer)
+            make_buffer(arg);
+        return;
+    }
+    arg->comment = g_strdup_printf("%" G_GUINT64_FORMAT " bytes", size);
+    if (size == 0 || size % word || size / word > DRAFT_ARG_LIMIT)
+        return;
+    arg->kind = DRAFT_STRUCT;
+    for (uint64_t offset = 0; offset < size; offset += word) {
+        g_autofree char *name = g_strdup_printf("at%" G_GUINT64_FORMAT, offset);
+        set_value(draft_add_arg(arg->fields, name), PTX_B8 + g_bit_nth_lsf(word, -1));
+    }
+}
+
+static DraftArg *origin(const Flow *flow, const PtxOperand *operand)
+{
+    const PtxOperand *base =
+        operand->kind == PTX_OPERAND_ADDRESS && operand->count ? operand->items : operand;
+    if (base->kind != PTX_OPERAND_NAME)
+        return NULL;
+    DraftArg *arg = g_hash_table_lookup(flow->parameters, base->name);
+    if (!arg || arg->kind != DRAFT_STRUCT)
+        return arg ? arg : g_hash_table_lookup(flow->holders, base->name);
+    uint64_t index = base->bits / value_size(((DraftArg *)arg->fields->pdata[0])->type);
+    return index < arg->fields->len ? arg->fields->pdata[index] : NULL;
+}
+
+static void note_access(Flow *flow, const PtxInstruction *instruction, bool loads, bool stores)
+{
+    const char *suffix = strrchr(instruction->opcode, '.') + 1;
+    PtxType type = ptx_type_find(suffix, strlen(suffix));
+    DraftArg *arg = origin(flow, &instruction->operands[loads]);
+    if (!arg || type == PTX_NO_TYPE)
+        return;
+    make_buffer(arg);
+    if (arg->kind != DRAFT_BUFFER)
+        return;
+    if (stores)
+        g_hash_table_add(flow->written, arg);
+    set_value(arg, type);
+    arg->kind = DRAFT_BUFFER;
+    arg->role = g_hash_table_contains(flow->written, arg) ? ROLE_INOUT : ROLE_IN;
+}
+
+static void follow(Flow *flow, const PtxInstruction *instruction)
+{
+    const char *opcode = instruction->opcode;
+    const PtxOperand *operands = instruction->operands;
+    bool loads = g_str_has_prefix(opcode, "ld."), atomic = g_str_has_prefix(opcode, "atom.");
+    bool stores = g_str_has_prefix(opcode, "st.") || g_str_has_prefix(opcode, "red.");
+    bool is_parameter = strstr(opcode, ".param") != NULL;
+    if (instruction->operand_count < 2)
+        return;
+    if ((loads || stores || atomic) && !is_parameter)
+        note_access(flow, instruction, loads || atomic, stores || atomic);
+    if (operands[0].kind != PTX_OPERAND_NAME)
+        return;
+    DraftArg *from = NULL;
+    bool converts = g_str_has_prefix(opcode, "cvta.");
+    if (converts || (loads && is_parameter) || g_str_has_prefix(opcode, "mov."))
+        from = origin(flow, &operands[1]);
+    if (g_str_has_prefix(opcode, "add.") || g_str_has_prefix(opcode, "mad.")) {
+        from = opcode[0] == 'a' ? origin(flow, &operands[1]) : NULL;
+        if (!from || from->kind != DRAFT_BUFFER)
+            from = origin(flow, &operands[instruction->operand_count - 1]) ?: from;
+    }
+    if (from && converts)
+        make_buffer(from);
+    g_hash_table_insert(flow->holders, (char *)operands[0].name, from);
+}
+
+static void describe_kernel(const PtxFunction *entry, DraftKernel *kernel)
+{
+    g_autoptr(GHashTable) parameters = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) holders = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) written = g_hash_table_new(NULL, NULL);
+    Flow flow = {parameters, holders, written};
+    for (guint i = 0; i < MIN(entry->parameters->len, DRAFT_ARG_LIMIT); i++) {
+        const PtxVariable *variable = entry->parameters->pdata[i];
+        DraftArg *arg =
+            draft_add_arg(kernel->args, strstr(variable->name, "_param_") ? NULL : variable->name);
+        describe_parameter(variable, arg);
+        g_hash_table_insert(parameters, (char *)variable->name, arg);
+    }
+    for (guint i = 0; i < entry->body->len; i++) {
+        const PtxStatement *statement = entry->body->pdata[i];
+        if (statement->kind != PTX_STATEMENT_INSTRUCTION)
+            continue;
+        const PtxInstruction *instruction = &statement->instruction;
+        follow(&flow, instruction);
+        kernel->has_rows |= instruction->operand_count == 2 &&
+                            g_strcmp0(instruction->operands[1].name, "%tid.y") == 0;
+    }
+}
+
+bool draft_read_ptx(const Source *source, const char *wanted, GPtrArray *kernels, GError **error)
+{
+    size_t size;
+    const char *text = g_bytes_get_data(source->text, &size);
+    g_autoptr(PtxModule) module = ptx_parse(text, size, source->path, error);
+    if (!module)
+        return false;
+    g_autoptr(GPtrArray) entries = ptx_entries(module);
+    for (guint i = 0; i < entries->len; i++) {
+        const PtxFunction *entry = entries->pdata[i];
+        DraftKernel *kernel = draft_add_kernel(kernels, entry->name);
+        if (draft_is_wanted(kernels, wanted)) {
+            describe_kernel(entry, kernel);
+            kernel->has_dynamic_shared = strstr(text, ".extern .shared") != NULL;
+        }
+    }
+    return true;
+}

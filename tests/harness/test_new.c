@@ -1,0 +1,94 @@
+/* `diffkern new`: the drafts that it writes must load, and fit their kernels. */
+#include "harness/manifest/manifest.h"
+#include "tests/common/fixture.h"
+
+TestSuite(new, .init = fixture_enter_scratch, .fini = fixture_leave_scratch);
+
+/* The draft for `arguments`, which must load from `path`. */
+static char *draft(const char *arguments, const char *path)
+{
+    g_auto(ProcessResult) result = fixture_diffkern(0, "new %s", arguments);
+    assert_contains(fixture_stdout(&result), "diffkern run");
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Manifest) manifest = manifest_load(path, NULL, &error);
+    assert_no_error(error);
+    char *text;
+    cr_assert(g_file_get_contents(path, &text, NULL, NULL));
+    return text;
+}
+
+Test(new, reads_a_whole_cuda_program)
+{
+    fixture_write("my src/inc/types.h",
+                  "#define REAL double\ntypedef REAL real;\n"
+                  "struct View { View() : n(0) {} public: const real *data; int n, shape[2];\n"
+                  "  __device__ real at(int i) const { return data[i]; } };\n");
+    fixture_write(
+        "my src/a.cu",
+        "\xef\xbb\xbf#include <cstdio>\r\n#include \"types.h\"\r\n"
+        "// __global__ void old(int *x) {}\r\n__global__ void first(int *x) {}\r\n"
+        "namespace ns { template <typename T, int N = 8>\r\n"
+        "__global__ void __launch_bounds__(256) k(const T *__restrict__ in, float4 out[],\r\n"
+        "    View view, std::size_t n, real scale = 1) { extern __shared__ T s[]; } }\r\n"
+        "int main() { first<<<1, 1>>>(0); }\r\n");
+    g_autofree char *text =
+        draft("'my src/a.cu' --entry 'k<short>' -I 'my src/inc' -o t/", "t/kernel.yaml");
+    assert_contains(text, "source: \"../my src/a.cu\"\nentry: \"ns::k<short, 8>\"");
+    assert_contains(text, "shared_bytes");
+    assert_contains(text, "{name: in, type: i16, count: n}");
+    assert_contains(text, "{name: out, type: f32, count: n * 4, role: inout}");
+    assert_contains(text, "{name: data, type: f64, count: n}");
+    assert_contains(text, "{name: shape, type: i32, value: [1, 1]}");
+    assert_contains(text, "{name: n, type: u64, value: n}");
+    assert_contains(text, "{name: scale, type: f64, value: 0.5}");
+}
+
+Test(new, reads_ir)
+{
+    fixture_write("k.ll", "%S = type { i8, [2 x i64] }\ndefine void @helper() {\n}\n"
+                          "define void @k(ptr noalias readonly %in, double addrspace(1)* %out,\n"
+                          "               ptr byval(%S) align 8 %s, float %0) {\n"
+                          "  %p = getelementptr inbounds i16, ptr %in, i64 1\n}\n"
+                          "!0 = !{ptr @k, !\"kernel\", i32 1}\n");
+    g_autofree char *text = draft("k.ll", "kernel.yaml");
+    assert_contains(text, "entry: k\n");
+    assert_contains(text, "{name: in, type: i16, count: ELEMENT_COUNT}");
+    assert_contains(text, "{name: out, type: f64, count: ELEMENT_COUNT, role: inout}");
+    assert_contains(text, "{name: field2, type: i64, value: [1, 1]}");
+    assert_contains(text, "{name: arg4, type: f32, value: 0.5}");
+}
+
+Test(new, tells_pointers_from_integers_in_ptx)
+{
+    fixture_write("k.ptx",
+                  ".version 7.0\n.target sm_80\n.address_size 64\n"
+                  ".entry k(.param .u64 x, .param .align 8 .b8 y[16], .param .u64 n) {\n"
+                  ".reg .b64 %a<6>; .reg .f32 %f;\n"
+                  "ld.param.u64 %a0, [x]; ld.param.u64 %a1, [y+8]; ld.param.u64 %a2, [n];\n"
+                  "cvta.to.global.u64 %a3, %a0; add.s64 %a4, %a2, %a3;\n"
+                  "ld.global.f32 %f, [%a4]; st.f32 [%a1], %f; ret; }\n");
+    g_autofree char *text = draft("k.ptx", "kernel.yaml");
+    assert_contains(text, "{name: x, type: f32, count: n}");
+    assert_contains(text, "{name: at8, type: f32, count: n, role: inout}");
+    assert_contains(text, "{name: n, type: u64, value: n}");
+}
+
+Test(new, refuses_what_it_cannot_do_and_replaces_nothing)
+{
+    static const char *const cases[][2] = {
+        {"a.cu", "kernel.yaml exists"},
+        {"a.cu --entry saxyp", "did you mean 'saxpy'?"},
+        {"host.cu", "found no kernel"},
+        {"gone.cu", "No such file"},
+    };
+    fixture_write("a.cu", "__global__ void saxpy(float *y) {}");
+    fixture_write("host.cu", "int main() { if (1 < 2 {");
+    fixture_write("kernel.yaml", "mine");
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_auto(ProcessResult) result = fixture_diffkern(2, "new %s", cases[i][0]);
+        assert_contains(result.log, cases[i][1]);
+    }
+    g_autofree char *kept = NULL;
+    g_file_get_contents("kernel.yaml", &kept, NULL, NULL);
+    cr_assert_str_eq(kept, "mine");
+}
