@@ -18,8 +18,14 @@ static void arg_free(void *data)
     DraftArg *arg = data;
     g_free(arg->name);
     g_free(arg->comment);
+    g_free(arg->amount);
     g_ptr_array_unref(arg->fields);
     g_free(arg);
+}
+
+GPtrArray *draft_args_new(void)
+{
+    return g_ptr_array_new_with_free_func(arg_free);
 }
 
 static void kernel_free(void *data)
@@ -34,9 +40,8 @@ static void kernel_free(void *data)
 DraftKernel *draft_add_kernel(GPtrArray *kernels, const char *name)
 {
     DraftKernel *kernel = g_new(DraftKernel, 1);
-    *kernel = (DraftKernel){.name = g_strdup(name),
-                            .entry = g_strdup(name),
-                            .args = g_ptr_array_new_with_free_func(arg_free)};
+    *kernel =
+        (DraftKernel){.name = g_strdup(name), .entry = g_strdup(name), .args = draft_args_new()};
     g_ptr_array_add(kernels, kernel);
     return kernel;
 }
@@ -55,10 +60,7 @@ DraftArg *draft_add_arg(GPtrArray *args, const char *name)
         own = g_strdup_printf("arg%u", args->len + 1);
     }
     DraftArg *arg = g_new(DraftArg, 1);
-    *arg = (DraftArg){.name = own,
-                      .kind = DRAFT_UNKNOWN,
-                      .lanes = 1,
-                      .fields = g_ptr_array_new_with_free_func(arg_free)};
+    *arg = (DraftArg){.name = own, .kind = DRAFT_UNKNOWN, .lanes = 1, .fields = draft_args_new()};
     g_ptr_array_add(args, arg);
     return arg;
 }
@@ -101,14 +103,15 @@ GPtrArray *draft_kernels(const Source *source, const char *wanted, GError **erro
         return NULL;
     }
     g_ptr_array_insert(kernels, 0, g_ptr_array_steal_index(kernels, index));
+    draft_recognise_numba(kernels->pdata[0]);
     return g_steal_pointer(&kernels);
 }
 
 /* An integer argument is probably a size, so it becomes a param for counts to use. */
 static bool is_size(const DraftArg *arg)
 {
-    return arg->kind == DRAFT_VALUE && arg->lanes == 1 && !value_is_float(arg->type) &&
-           value_size(arg->type) >= 4;
+    return arg->kind == DRAFT_VALUE && !arg->amount && arg->lanes == 1 &&
+           !value_is_float(arg->type) && value_size(arg->type) >= 4;
 }
 
 static void append_quoted(GString *text, const char *before, const char *value, const char *after)
@@ -131,6 +134,7 @@ static void append_comment(GString *text, const DraftArg *arg)
 static void append_value(GString *text, const DraftArg *arg, const char *size)
 {
     const char *value = value_is_float(arg->type) ? "0.5" : is_size(arg) ? size : "1";
+    value = arg->amount ? arg->amount : value;
     g_string_append(text, arg->lanes > 1 ? ", value: [" : ", value: ");
     for (unsigned i = 0; i < arg->lanes; i++)
         g_string_append_printf(text, "%s%s", i ? ", " : "", value);
@@ -159,10 +163,14 @@ static void append_arg(GString *text, const DraftArg *arg, const char *count, in
         append_value(text, arg, indent == 2 ? arg->name : count);
         break;
     case DRAFT_BUFFER:
-        g_string_append_printf(text, ", type: %s, count: %s", value_type_names[arg->type], count);
+        g_string_append_printf(text, ", type: %s, count: %s", value_type_names[arg->type],
+                               arg->amount ? arg->amount : count);
         if (arg->lanes > 1)
             g_string_append_printf(text, " * %u", arg->lanes);
         g_string_append(text, roles[arg->role]);
+        break;
+    case DRAFT_NULL:
+        g_string_append(text, ", type: pointer");
         break;
     case DRAFT_UNKNOWN:
         g_string_append(text, ", type: FILL_IN");
@@ -190,6 +198,8 @@ static void append_prototype(GString *text, const DraftKernel *kernel)
             g_string_append_printf(text, "%s%s %s%s",
                                    is_buffer && arg->role == ROLE_IN ? "const " : "",
                                    c_types[arg->type], is_buffer ? "*" : "", arg->name);
+        else if (arg->kind == DRAFT_NULL)
+            g_string_append_printf(text, "void *%s", arg->name);
         else
             g_string_append_printf(text, "struct %s %s", arg->name, arg->name);
     }
@@ -206,12 +216,31 @@ static const char *append_params(GString *text, const DraftKernel *kernel)
         if (is_size(arg))
             g_ptr_array_add(sizes, arg->name);
     }
-    bool is_count = sizes->len == 1 && !kernel->has_rows;
+    bool is_count = sizes->len == 1 && !kernel->has_rows && !kernel->side;
     g_string_append(text, "params: {");
     for (guint i = 0; i < sizes->len; i++)
         append_quoted(text, "", sizes->pdata[i], is_count ? ": 1024" : ": 32, ");
+    if (kernel->side) {
+        g_string_append_printf(text, DRAFT_SIDE ": %u}\n", kernel->side);
+        return DRAFT_SIDE;
+    }
     g_string_append(text, is_count ? "}\n" : "ELEMENT_COUNT: 1024}\n");
     return is_count ? sizes->pdata[0] : "ELEMENT_COUNT";
+}
+
+static void append_launch(GString *text, const DraftKernel *kernel, const char *count)
+{
+    const uint32_t *block = kernel->block;
+    uint32_t threads = block[0] ? block[0] : 256;
+    if (block[1] > 1 || block[2] > 1)
+        g_string_append_printf(text, "launch: {grid: [2, 2], block: [%u, %u, %u]", block[0],
+                               block[1], MAX(block[2], 1));
+    else if (kernel->has_rows && !block[0])
+        g_string_append(text, "launch: {grid: [2, 2], block: [16, 16]");
+    else
+        g_string_append_printf(text, "launch: {grid: (%s + %u) / %u, block: %u", count, threads - 1,
+                               threads, threads);
+    g_string_append(text, kernel->has_dynamic_shared ? ", shared_bytes: 256 * 8}\n" : "}\n");
 }
 
 char *draft_manifest(const DraftKernel *kernel, const char *source_path,
@@ -231,11 +260,7 @@ char *draft_manifest(const DraftKernel *kernel, const char *source_path,
                     "(in, out or inout).\n# Buffers are random; one of indices needs a range, "
                     "such as range: [0, 31].\n");
     const char *count = append_params(text, kernel);
-    if (kernel->has_rows)
-        g_string_append(text, "launch: {grid: [2, 2], block: [16, 16]");
-    else
-        g_string_append_printf(text, "launch: {grid: (%s + 255) / 256, block: 256", count);
-    g_string_append(text, kernel->has_dynamic_shared ? ", shared_bytes: 256 * 8}\n" : "}\n");
+    append_launch(text, kernel, count);
     g_string_append(text, kernel->args->len ? "args:\n" : "args: []\n");
     for (guint i = 0; i < kernel->args->len; i++)
         append_arg(text, kernel->args->pdata[i], count, 2);

@@ -13,12 +13,14 @@ typedef enum {
     DRAFT_VALUE,
     DRAFT_BUFFER,
     DRAFT_STRUCT,
+    DRAFT_NULL,    /* a pointer that the kernel never follows */
     DRAFT_UNKNOWN, /* the user must describe it */
 } DraftKind;
 
 typedef struct {
     char *name;
     char *comment; /* how it was declared; may be NULL */
+    char *amount;  /* an expression for the value or the count, where one is known */
     DraftKind kind;
     ValueType type;
     unsigned lanes;     /* elements of `type` in the value, or in each item of the buffer */
@@ -34,12 +36,18 @@ typedef struct {
     GPtrArray *args; /* DraftArg */
     bool has_rows;   /* it reads threadIdx.y */
     bool has_dynamic_shared;
+    uint32_t block[3]; /* what it demands; 0 where it does not say */
+    unsigned side;     /* if not 0, the value of DRAFT_SIDE, which amounts use */
 } DraftKernel;
+
+#define DRAFT_SIDE "SIDE"
 
 enum {
     DRAFT_DEPTH_LIMIT = 8,  /* of structs and aliases */
     DRAFT_ARG_LIMIT = 4096, /* arguments and fields in one kernel, or elements in one value */
 };
+
+GPtrArray *draft_args_new(void);
 
 /* Each adds a row to the list, and returns it to be filled in. An argument starts as unknown, and
  * its name is made an identifier that no other row has. */
@@ -56,6 +64,9 @@ char *draft_manifest(const DraftKernel *kernel, const char *source_path,
 
 /* For the readers: whether the kernel just added is the one to describe. */
 bool draft_is_wanted(const GPtrArray *kernels, const char *wanted);
+
+/* Describes the arguments again if the entry's name is one that Numba made, and fits them. */
+void draft_recognise_numba(DraftKernel *kernel);
 
 bool draft_read_cuda(const Source *source, const char *wanted, GPtrArray *kernels, GError **error);
 bool draft_read_ir(const Source *source, const char *wanted, GPtrArray *kernels, GError **error);

@@ -161,7 +161,21 @@ static void read_parameter(const Cursor *cursor, const char *text, const char *b
         refine_pointer(cursor, arg, name, body);
     if (strstr(text, " readonly") || strstr(text, " writeonly"))
         arg->role = strstr(text, " readonly") ? ROLE_IN : ROLE_OUT;
+    if (arg->kind == DRAFT_BUFFER && strstr(text, " readnone")) {
+        arg->kind = DRAFT_NULL;
+        arg->type_is_guess = false;
+    }
     arg->comment = g_strdup(text);
+}
+
+static void read_required_block(const char *module, const char *definition, DraftKernel *kernel)
+{
+    g_autofree char *group = search(definition, "\\A[^\n]* #", "", "(\\d+)");
+    g_autofree char *list =
+        group ? search(module, "^attributes #", group, " = .*\"nvvm.reqntid\"=\"([\\d,]+)") : NULL;
+    g_auto(GStrv) extents = g_strsplit(list ? list : "", ",", 3);
+    for (unsigned axis = 0; extents[axis]; axis++)
+        kernel->block[axis] = (uint32_t)g_ascii_strtoull(extents[axis], NULL, 10);
 }
 
 /* `cursor` is after the parenthesis that opens the parameters. */
@@ -180,6 +194,7 @@ static void describe_kernel(const Cursor *cursor, DraftKernel *kernel)
             read_parameter(cursor, text, body, kernel);
         start = at + 1;
     }
+    read_required_block(cursor->module, body, kernel);
     kernel->has_rows = strstr(body, "sreg.tid.y") != NULL;
     kernel->has_dynamic_shared = strstr(cursor->module, "addrspace(3) global [0 x") != NULL;
 }

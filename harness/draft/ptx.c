@@ -1,5 +1,6 @@
 /* Signatures from PTX. It has no pointer types, so each 64-bit parameter is followed through the
- * registers, in the order of the text, to the loads and stores that use it as an address. */
+ * registers, in the order of the text, to the loads and stores that use it as an address.
+ * Recent LLVMs load untyped bits, so the arithmetic on a register says whether it is a float. */
 #include <string.h>
 
 #include "harness/draft/draft.h"
@@ -9,6 +10,8 @@ typedef struct {
     GHashTable *parameters; /* a parameter's name to its DraftArg */
     GHashTable *holders;    /* a register's name to the DraftArg that its value comes from */
     GHashTable *written;    /* a set of DraftArg */
+    GHashTable *used;       /* a set of the DraftArg that instructions name */
+    GHashTable *floats;     /* a register's name to its PtxType, if that is a float */
 } Flow;
 
 static ValueType value_type(PtxType type)
@@ -70,10 +73,46 @@ static DraftArg *origin(const Flow *flow, const PtxOperand *operand)
     return index < arg->fields->len ? arg->fields->pdata[index] : NULL;
 }
 
+/* The type that ends `opcode`, or that stands `skip` modifiers before its end. */
+static PtxType opcode_type(const char *opcode, unsigned skip)
+{
+    g_auto(GStrv) parts = g_strsplit(opcode, ".", -1);
+    guint count = g_strv_length(parts);
+    const char *name = count > skip ? parts[count - 1 - skip] : "";
+    return ptx_type_find(name, strlen(name));
+}
+
+/* `type`, unless it is untyped bits and `data` holds a float of its size. */
+static PtxType refine(const Flow *flow, PtxType type, const PtxOperand *data)
+{
+    data = data->kind == PTX_OPERAND_VECTOR && data->count ? data->items : data;
+    void *known = NULL;
+    if (ptx_types[type].name[0] != 'b' || data->kind != PTX_OPERAND_NAME ||
+        !g_hash_table_lookup_extended(flow->floats, data->name, NULL, &known))
+        return type;
+    PtxType refined = (PtxType)GPOINTER_TO_UINT(known);
+    return ptx_types[refined].bits == ptx_types[type].bits ? refined : type;
+}
+
+static void note_floats(Flow *flow, const PtxInstruction *instruction)
+{
+    const char *opcode = instruction->opcode;
+    bool copies = g_str_has_prefix(opcode, "mov.") || g_str_has_prefix(opcode, "selp.");
+    for (uint32_t i = 0; i < instruction->operand_count; i++) {
+        PtxType type = opcode_type(opcode, i == 0 && g_str_has_prefix(opcode, "cvt."));
+        if (type == PTX_NO_TYPE || instruction->operands[i].kind != PTX_OPERAND_NAME)
+            continue;
+        for (uint32_t j = 0; copies && j < instruction->operand_count; j++)
+            type = refine(flow, type, &instruction->operands[j]);
+        if (ptx_types[type].is_float)
+            g_hash_table_insert(flow->floats, (char *)instruction->operands[i].name,
+                                GUINT_TO_POINTER(type));
+    }
+}
+
 static void note_access(Flow *flow, const PtxInstruction *instruction, bool loads, bool stores)
 {
-    const char *suffix = strrchr(instruction->opcode, '.') + 1;
-    PtxType type = ptx_type_find(suffix, strlen(suffix));
+    PtxType type = opcode_type(instruction->opcode, 0);
     DraftArg *arg = origin(flow, &instruction->operands[loads]);
     if (!arg || type == PTX_NO_TYPE)
         return;
@@ -82,7 +121,8 @@ static void note_access(Flow *flow, const PtxInstruction *instruction, bool load
         return;
     if (stores)
         g_hash_table_add(flow->written, arg);
-    set_value(arg, type);
+    if (arg->type_is_guess)
+        set_value(arg, refine(flow, type, &instruction->operands[!loads]));
     arg->kind = DRAFT_BUFFER;
     arg->role = g_hash_table_contains(flow->written, arg) ? ROLE_INOUT : ROLE_IN;
 }
@@ -96,6 +136,8 @@ static void follow(Flow *flow, const PtxInstruction *instruction)
     bool is_parameter = strstr(opcode, ".param") != NULL;
     if (instruction->operand_count < 2)
         return;
+    for (uint32_t i = 1; i < instruction->operand_count; i++)
+        g_hash_table_add(flow->used, origin(flow, &operands[i]));
     if ((loads || stores || atomic) && !is_parameter)
         note_access(flow, instruction, loads || atomic, stores || atomic);
     if (operands[0].kind != PTX_OPERAND_NAME)
@@ -109,6 +151,10 @@ static void follow(Flow *flow, const PtxInstruction *instruction)
         if (!from || from->kind != DRAFT_BUFFER)
             from = origin(flow, &operands[instruction->operand_count - 1]) ?: from;
     }
+    PtxType type = opcode_type(opcode, 0);
+    if (from && is_parameter && from->kind == DRAFT_VALUE && from->type_is_guess &&
+        type != PTX_NO_TYPE && ptx_types[type].bits == 8 * value_size(from->type))
+        set_value(from, refine(flow, type, &operands[0]));
     if (from && converts)
         make_buffer(from);
     g_hash_table_insert(flow->holders, (char *)operands[0].name, from);
@@ -119,13 +165,20 @@ static void describe_kernel(const PtxFunction *entry, DraftKernel *kernel)
     g_autoptr(GHashTable) parameters = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) holders = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) written = g_hash_table_new(NULL, NULL);
-    Flow flow = {parameters, holders, written};
+    g_autoptr(GHashTable) used = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) floats = g_hash_table_new(g_str_hash, g_str_equal);
+    Flow flow = {parameters, holders, written, used, floats};
     for (guint i = 0; i < MIN(entry->parameters->len, DRAFT_ARG_LIMIT); i++) {
         const PtxVariable *variable = entry->parameters->pdata[i];
         DraftArg *arg =
             draft_add_arg(kernel->args, strstr(variable->name, "_param_") ? NULL : variable->name);
         describe_parameter(variable, arg);
         g_hash_table_insert(parameters, (char *)variable->name, arg);
+    }
+    for (guint i = 0; i < entry->body->len; i++) {
+        const PtxStatement *statement = entry->body->pdata[i];
+        if (statement->kind == PTX_STATEMENT_INSTRUCTION)
+            note_floats(&flow, &statement->instruction);
     }
     for (guint i = 0; i < entry->body->len; i++) {
         const PtxStatement *statement = entry->body->pdata[i];
@@ -136,6 +189,16 @@ static void describe_kernel(const PtxFunction *entry, DraftKernel *kernel)
         kernel->has_rows |= instruction->operand_count == 2 &&
                             g_strcmp0(instruction->operands[1].name, "%tid.y") == 0;
     }
+    for (guint i = 0; i < kernel->args->len; i++) {
+        DraftArg *arg = kernel->args->pdata[i];
+        if (arg->kind == DRAFT_BUFFER && !g_hash_table_contains(used, arg)) {
+            arg->kind = DRAFT_NULL;
+            arg->type_is_guess = false;
+        }
+    }
+    memcpy(kernel->block, entry->required_threads, sizeof kernel->block);
+    if (!kernel->block[0] && entry->max_threads[0] < 256)
+        memcpy(kernel->block, entry->max_threads, sizeof kernel->block);
 }
 
 bool draft_read_ptx(const Source *source, const char *wanted, GPtrArray *kernels, GError **error)

@@ -27,14 +27,14 @@ typedef enum {
     RULE_COUNT,
 } Rule;
 
-#define STRING "\"(?:[^\"\\\\]|\\\\.)*+\"(*SKIP)(*FAIL)|"
+#define OUTSIDE_STRINGS(pattern) ("\"(?:[^\"\\\\]|\\\\.)*+\"(*SKIP)(*FAIL)|" pattern)
 
 static const char *const patterns[DIALECT_COUNT][RULE_COUNT] = {
     [DIALECT_PTX] =
         {
             [RULE_LOCATION] = "^\\.loc (\\d+) (\\d+)",
             [RULE_FILE] = "^\\.file (\\d+) (?:\"[^\"]*\" )?\"([^\"]*)\"",
-            [RULE_COMMENT] = STRING " ?//",
+            [RULE_COMMENT] = OUTSIDE_STRINGS(" ?//"),
             [RULE_NOISE] = "^(?:\\.file |\\.section |\\.b(?:8|16|32|64) [^;]*$|[{}]$"
                            "|\\$?L_*(?:tmp|func_begin|func_end|info_string|debug_)\\w*:$)",
             [RULE_NAME] = "%(?:(?!envreg|pm\\d|clock)[a-z]+\\d+\\b|[a-z]+<\\d+>)"
@@ -46,7 +46,7 @@ static const char *const patterns[DIALECT_COUNT][RULE_COUNT] = {
     [DIALECT_SASS] =
         {
             [RULE_LOCATION] = "^//## File \"([^\"]*)\", line (\\d+)",
-            [RULE_COMMENT] = STRING " ?(?://|/\\* 0x[0-9a-f]+ \\*/)",
+            [RULE_COMMENT] = OUTSIDE_STRINGS(" ?(?://|/\\* 0x[0-9a-f]+ \\*/)"),
             [RULE_NOISE] = "^(?:/\\*\\w+\\*/ )?(?:\\.[\\w.]+(?: |$)|NOP\\b)|^\\.text\\.",
             [RULE_ADDRESS] = "^/\\*\\w+\\*/",
             [RULE_NAME] = "\\b(?:U?[RP]|B|SB)\\d+\\b|\\.reuse\\b|\\.L_\\w+",
@@ -56,7 +56,7 @@ static const char *const patterns[DIALECT_COUNT][RULE_COUNT] = {
         },
     [DIALECT_IR] =
         {
-            [RULE_COMMENT] = STRING " ?(?:;|, !dbg )",
+            [RULE_COMMENT] = OUTSIDE_STRINGS(" ?(?:;|, !dbg )"),
             [RULE_NOISE] = "^(?:!|attributes #|source_filename |#dbg_"
                            "|(?:tail )?call void @llvm\\.dbg\\.)",
             [RULE_NAME] = "%[\\w.$-]+|^[\\w.$-]+(?=:$)|[!#]\\d+",

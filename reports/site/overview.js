@@ -13,11 +13,14 @@ function headline() {
   const fixed = data.findings.filter((finding) => finding.fixed_run === data.run).length;
   const unrun = cells.filter((cell) => cell.verdict === "not-run").length;
   const isChecked = cells.some((cell) => ["good", "bad"].includes(toneOf(cell.verdict)));
+  const unjudged = cells.filter((cell) => toneOf(cell.verdict) === "bad" && !cell.finding).length;
   const parts = [
+    !data.finished && "unfinished run",
+    unjudged && `${plural(unjudged, "failing cell")} not yet judged`,
     !isChecked && "nothing was checked",
     count("new") && plural(count("new"), "new finding"),
     count("back-again") && `${count("back-again")} back again`,
-    isChecked && !count("new") && !count("back-again") && "no new findings",
+    isChecked && !unjudged && !count("new") && !count("back-again") && "no new findings",
     count("known") && `${count("known")} known`,
     fixed && `${fixed} fixed`,
     unrun && `${plural(unrun, "cell")} not run`,

@@ -73,6 +73,37 @@ Test(new, tells_pointers_from_integers_in_ptx)
     assert_contains(text, "{name: n, type: u64, value: n}");
 }
 
+Test(new, finds_floats_spare_pointers_and_the_block_in_untyped_ptx)
+{
+    fixture_write(
+        "k.ptx",
+        ".version 7.0\n.target sm_80\n.address_size 64\n"
+        ".entry k(.param .u64 .ptr .global x, .param .b32 a, .param .u64 .ptr .global spare)\n"
+        ".reqntid 128 { .reg .b64 %a; .reg .b32 %r<3>;\n"
+        "ld.param.b64 %a, [x]; ld.param.b32 %r0, [a]; mul.f32 %r1, %r0, %r0;\n"
+        "mov.b32 %r2, %r1; st.global.b32 [%a + 0], {%r2}; ret; }\n");
+    g_autofree char *text = draft("k.ptx", "kernel.yaml");
+    assert_contains(text, "block: 128}");
+    assert_contains(text, "{name: x, type: f32, count: ELEMENT_COUNT, role: inout}\n");
+    assert_contains(text, "{name: a, type: f32, value: 0.5}");
+    assert_contains(text, "{name: spare, type: pointer}");
+}
+
+Test(new, spells_out_the_arrays_of_numba)
+{
+    g_autoptr(GString) ptx = g_string_new(
+        ".version 7.0\n.target sm_80\n.address_size 64\n"
+        ".entry _ZN8__main__5scaleB2v1B3abcEf5ArrayIdLi2E1F7mutable7alignedE(.param .f32 a");
+    for (int i = 0; i < 9; i++)
+        g_string_append_printf(ptx, ", .param .u64 p%d", i);
+    fixture_write("k.ptx", g_string_append(ptx, ") { ret; }\n")->str);
+    g_autofree char *text = draft("k.ptx", "kernel.yaml");
+    assert_contains(text, "name: scale\n");
+    assert_contains(text, "{name: arg2, type: f64, count: SIDE ** 2, role: inout}");
+    assert_contains(text, "{name: arg2_stride0, type: i64, value: 8}");
+    assert_contains(text, "{name: arg2_stride1, type: i64, value: 8 * SIDE}");
+}
+
 Test(new, refuses_what_it_cannot_do_and_replaces_nothing)
 {
     static const char *const cases[][2] = {
