@@ -87,15 +87,6 @@ static bool prepare_saturation(Op *op)
            to->bits - to->is_signed < from->bits - from->is_signed;
 }
 
-static uint64_t pack_saturated(Wide a, Wide b, Wide rest, unsigned bits, bool is_signed)
-{
-    uint64_t high = (uint64_t)integer_clamp(a, bits, is_signed) & low_bits(bits);
-    uint64_t low = (uint64_t)integer_clamp(b, bits, is_signed) & low_bits(bits);
-    return ((uint64_t)rest << bits | high) << bits | low;
-}
-
-ANY_TYPE_HANDLER(cvt_pack, pack_saturated(a, b, c, bits, is_signed))
-
 /* Op.mode is the AddressSlot of the op's space. */
 static bool prepare_window(Op *op)
 {
@@ -173,9 +164,6 @@ const Form move_forms[] = {
     COPY("cvt" LONG "(.u8|.s8|.u16|.s16)", "=T U", cvt),
     COPY("cvt(.u8|.s8|.u16|.s16)" LONG, "=T U", cvt),
     ROW("cvt.sat" INTEGER INTEGER, "=T U", cvt_sat, .prepare = prepare_saturation),
-    ROW("cvt.pack.sat(.u16|.s16).s32", "=u32 U U", cvt_pack, .min_sm = 72),
-    ROW("cvt.pack.sat(.u8|.s8).s32.b32", "=u32 U U V", cvt_pack, .min_sm = 72),
-    ROW("cvt.pack.sat(.u2|.s2|.u4|.s4).s32.b32", "=u32 U U V", cvt_pack, .min_sm = 75),
 
     COPY("cvta{.to}.global.u64", UNARY, mov64),
     ROW("cvta" WINDOW ".u64", UNARY, cvta, .flags = FORM_CARRIES_UP, .prepare = prepare_window),
