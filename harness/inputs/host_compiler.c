@@ -133,8 +133,8 @@ static GStrv find_compiler(void)
     return NULL;
 }
 
-bool host_compiler_run(const char *const *flags, GBytes *input, ProcessResult *result,
-                       GError **error)
+bool host_compiler_run(const char *const *flags, GBytes *input, const char *scratch,
+                       ProcessResult *result, GError **error)
 {
     g_auto(GStrv) compiler = find_compiler();
     const char *chosen = g_getenv("CC");
@@ -148,8 +148,9 @@ bool host_compiler_run(const char *const *flags, GBytes *input, ProcessResult *r
     g_strv_builder_addv(words, (const char **)compiler);
     g_strv_builder_addv(words, (const char **)flags);
     g_auto(GStrv) argv = g_strv_builder_end(words);
+    g_autofree char *folder = scratch ? g_strconcat("TMPDIR=", scratch, NULL) : NULL;
     ProcessSpec spec = {.argv = (const char *const *)argv,
-                        .environment = (const char *[]){"LC_ALL=C", NULL},
+                        .environment = (const char *[]){"LC_ALL=C", folder, NULL},
                         .input = input,
                         .timeout_ms = COMPILE_TIMEOUT_MS};
     if (!process_run(&spec, result, error))
@@ -225,8 +226,8 @@ static GBytes *predefined_macros(const char *cpu, GError **error)
         return cached;
     g_autofree char *flag = host_cpu_flag(cpu);
     g_auto(ProcessResult) result = {0};
-    if (!host_compiler_run((const char *[]){flag, "-dM", "-E", "-x", "c", "-", NULL}, NULL, &result,
-                           error))
+    if (!host_compiler_run((const char *[]){flag, "-dM", "-E", "-x", "c", "-", NULL}, NULL, NULL,
+                           &result, error))
         return NULL;
     bool known = process_succeeded(&result);
     GBytes *macros = known ? g_bytes_ref(result.output) : g_bytes_new(NULL, 0);

@@ -9,9 +9,9 @@
 #include "support/process.h"
 
 /* Runs the compiler with `flags` after its own words. Fails if it cannot be started or was
- * interrupted; how it ended is in `result`. */
-bool host_compiler_run(const char *const *flags, GBytes *input, ProcessResult *result,
-                       GError **error);
+ * interrupted; how it ended is in `result`. Its temporary files go in `scratch`, if not NULL. */
+bool host_compiler_run(const char *const *flags, GBytes *input, const char *scratch,
+                       ProcessResult *result, GError **error);
 
 /* Stands for the compiler and for `cpu`, a value of --host-cpu. */
 Hash host_compiler_key(const char *cpu);

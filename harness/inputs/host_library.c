@@ -10,6 +10,7 @@
 #include "harness/inputs/host_compiler.h"
 #include "support/error.h"
 #include "support/files.h"
+#include "support/scratch.h"
 #include "toolchains/includes.h"
 
 #define MISFIT_MARK "dk_misfit "
@@ -235,27 +236,26 @@ static bool preprocess(const Source *source, const char *cpu, ProcessResult *res
         g_strconcat(strchr("-@", *source->path) ? "./" : "", source->path, NULL);
     g_strv_builder_add_many(flags, "-E", "-x", "c", path, NULL);
     g_auto(GStrv) words = g_strv_builder_end(flags);
-    return host_compiler_run((const char *const *)words, NULL, result, error);
+    return host_compiler_run((const char *const *)words, NULL, NULL, result, error);
 }
 
 /* Sets `library` if the compiler succeeded. */
 static bool link_library(GBytes *code, const char *cpu, ProcessResult *result, GBytes **library,
                          GError **error)
 {
-    g_autofree char *folder = g_dir_make_tmp("diffkern-XXXXXX", error);
-    if (!folder)
+    g_autoptr(Scratch) scratch = scratch_new(error);
+    if (!scratch)
         return false;
-    g_autofree char *path = g_build_filename(folder, "reference.so", NULL);
+    g_autofree char *path = g_build_filename(scratch->path, "reference.so", NULL);
     g_autoptr(GStrvBuilder) flags = start_flags(cpu);
     g_strv_builder_addv(flags, (const char **)link_flags);
     g_strv_builder_add(flags, path);
     g_auto(GStrv) words = g_strv_builder_end(flags);
-    bool ran = host_compiler_run((const char *const *)words, code, result, error);
+    bool ran = host_compiler_run((const char *const *)words, code, scratch->path, result, error);
     if (ran && process_succeeded(result)) {
         *library = files_read(path, LIBRARY_LIMIT_BYTES, error);
         ran = *library != NULL;
     }
-    files_remove_tree(folder);
     return ran;
 }
 

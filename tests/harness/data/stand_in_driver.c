@@ -104,6 +104,8 @@ int cuModuleLoadDataEx(void **module, const void *image, unsigned count, void *o
     jit_level = (int)(intptr_t)values[0];
     if (misbehaves("jit-crash"))
         raise(SIGSEGV);
+    if (misbehaves("refuses-cubins") && memcmp(image, "\177ELF", 4) == 0)
+        return 200;
     return misbehaves("too-new") ? 200 : sticky_error;
 }
 
