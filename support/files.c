@@ -2,10 +2,12 @@
 #include "support/files.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 #include <zstd.h>
 
 #include "support/error.h"
@@ -46,11 +48,27 @@ char *files_read_text(const char *path, size_t limit_bytes, GError **error)
     return g_strdup(g_str_has_prefix(text, "\xef\xbb\xbf") ? text + 3 : text);
 }
 
+/* The file has no name until it is whole, so a kill leaves nothing behind. This fails if `path`
+ * exists, and on file systems such as NFS. */
+static bool create_whole(const char *folder, const char *path, const void *data, size_t size_bytes)
+{
+    int fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return false;
+    g_autofree char *source = g_strdup_printf("/proc/self/fd/%d", fd);
+    bool created = write(fd, data, size_bytes) == (ssize_t)size_bytes &&
+                   linkat(AT_FDCWD, source, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
+    close(fd);
+    return created;
+}
+
 bool files_write(const char *path, const void *data, size_t size_bytes, GError **error)
 {
     g_autofree char *folder = g_path_get_dirname(path);
     if (g_mkdir_with_parents(folder, 0777) != 0)
         return error_set(error, DK_ERROR_ENVIRONMENT, "%s: %s", folder, g_strerror(errno));
+    if (access(path, F_OK) != 0 && create_whole(folder, path, data, size_bytes))
+        return true;
     return g_file_set_contents_full(
         path, data, (gssize)size_bytes,
         G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING, 0666, error);

@@ -33,6 +33,23 @@ typedef struct {
     int failure; /* errno, written by the child */
 } Spawn;
 
+static void limit_memory(size_t limit_bytes)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_DATA, &limit) == 0 && limit_bytes < limit.rlim_cur)
+        setrlimit(RLIMIT_DATA, &(struct rlimit){limit_bytes, limit_bytes});
+}
+
+/* PR_SET_PDEATHSIG does not reach what a wrapper script or a compiler driver starts. Here the
+ * kernel kills the whole group when the pipe's reading end closes, as it does if we are killed. */
+static void tie_group_to_pipe(int fd)
+{
+    fcntl(fd, F_SETFD, 0);
+    fcntl(fd, F_SETOWN, -getpid());
+    fcntl(fd, F_SETSIG, SIGKILL);
+    fcntl(fd, F_SETFL, O_ASYNC);
+}
+
 /* Runs in the child, in our memory, until execve. */
 static int become_program(void *data)
 {
@@ -43,12 +60,11 @@ static int become_program(void *data)
         prctl(PR_SET_PDEATHSIG, SIGKILL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     if (spec->memory_limit_bytes)
-        setrlimit(RLIMIT_DATA,
-                  &(struct rlimit){spec->memory_limit_bytes, spec->memory_limit_bytes});
+        limit_memory(spec->memory_limit_bytes);
     for (int fd = 0; fd < 3; fd++)
         dup2(spawn->streams[fd], fd);
     if (spawn->inherited_fd >= 0)
-        fcntl(spawn->inherited_fd, F_SETFD, 0);
+        tie_group_to_pipe(spawn->inherited_fd);
     if (!spec->directory || chdir(spec->directory) == 0)
         execve(spawn->path, (char *const *)spec->argv, spawn->environment);
     spawn->failure = errno;

@@ -39,6 +39,7 @@ typedef struct {
 struct Builder {
     const Toolbox *toolbox;
     BuilderOptions options;
+    size_t memory_limit_bytes;
     GMutex lock; /* guards the rest */
     GCond finished;
     GHashTable *running;   /* keys, in hex */
@@ -62,11 +63,22 @@ static void warm_worker_free(void *data)
     g_free(warm);
 }
 
+/* A compiler that runs away should fail by itself, before the kernel kills something else. */
+static size_t memory_limit_bytes(void)
+{
+    guint64 mib = 0;
+    if (g_ascii_string_to_unsigned(g_getenv("DIFFKERN_MEMORY_LIMIT") ?: "", 10, 0, G_MAXUINT32,
+                                   &mib, NULL))
+        return mib << 20;
+    return (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE) / 2;
+}
+
 Builder *builder_new(const Toolbox *toolbox, const BuilderOptions *options)
 {
     Builder *builder = g_new0(Builder, 1);
     builder->toolbox = toolbox;
     builder->options = *options;
+    builder->memory_limit_bytes = memory_limit_bytes();
     builder->running = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     builder->summaries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_mutex_init(&builder->lock);
@@ -236,6 +248,7 @@ static bool start(Builder *builder, const Invocation *invocation, bool fresh, Pr
         .directory = invocation->directory ?: "/",
         .input = invocation->input,
         .timeout_ms = builder->options.timeout_ms,
+        .memory_limit_bytes = builder->memory_limit_bytes,
     };
     trace(invocation);
     if (!invocation->options)

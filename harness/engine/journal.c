@@ -2,21 +2,49 @@
 #include "harness/engine/journal.h"
 
 enum {
-    SAVE_INTERVAL_US = 2 * G_USEC_PER_SEC
+    SAVE_INTERVAL_US = G_USEC_PER_SEC / 10
 };
 
 struct Journal {
     GMutex lock;
+    GCond closed;
+    GThread *saver; /* NULL tells it to end */
     Store *store;
     const RunRecord *run;
     GPtrArray *cells; /* copies, because their kernel's thread may yet revise the originals */
     GPtrArray *blobs;
-    gint64 saved_us;
+    bool has_news; /* a cell has finished since the last save */
     GError *error;
     Progress progress;
     ProgressFunc *report;
     void *context;
 };
+
+static void save_pending(Journal *journal, GPtrArray *cells)
+{
+    if (!journal->error)
+        store_save_cells(journal->store, journal->run, cells, journal->blobs, &journal->error);
+    g_ptr_array_set_size(journal->cells, 0);
+    g_ptr_array_set_size(journal->blobs, 0);
+    if (journal->has_news && journal->report && !journal->error)
+        journal->report(&journal->progress, journal->context);
+    journal->has_news = false;
+}
+
+/* On a thread of its own, because the next cell to finish may be hours away. */
+static void *save_regularly(void *data)
+{
+    Journal *journal = data;
+    g_mutex_lock(&journal->lock);
+    while (journal->saver) {
+        if (journal->has_news)
+            save_pending(journal, journal->cells);
+        g_cond_wait_until(&journal->closed, &journal->lock,
+                          g_get_monotonic_time() + SAVE_INTERVAL_US);
+    }
+    g_mutex_unlock(&journal->lock);
+    return NULL;
+}
 
 Journal *journal_new(Store *store, const RunRecord *run, Progress start, ProgressFunc *report,
                      void *context)
@@ -27,29 +55,27 @@ Journal *journal_new(Store *store, const RunRecord *run, Progress start, Progres
         .run = run,
         .cells = g_ptr_array_new_with_free_func((GDestroyNotify)cell_record_free),
         .blobs = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref),
-        .saved_us = g_get_monotonic_time(),
         .progress = start,
         .report = report,
         .context = context,
     };
+    g_mutex_lock(&journal->lock);
+    journal->saver = g_thread_new("journal", save_regularly, journal);
+    g_mutex_unlock(&journal->lock);
     return journal;
 }
 
 void journal_free(Journal *journal)
 {
+    g_mutex_lock(&journal->lock);
+    GThread *saver = g_steal_pointer(&journal->saver);
+    g_cond_signal(&journal->closed);
+    g_mutex_unlock(&journal->lock);
+    g_thread_join(saver);
     g_ptr_array_unref(journal->cells);
     g_ptr_array_unref(journal->blobs);
     g_clear_error(&journal->error);
     g_free(journal);
-}
-
-static void save_pending(Journal *journal, GPtrArray *cells)
-{
-    if (!journal->error)
-        store_save_cells(journal->store, journal->run, cells, journal->blobs, &journal->error);
-    g_ptr_array_set_size(journal->cells, 0);
-    g_ptr_array_set_size(journal->blobs, 0);
-    journal->saved_us = g_get_monotonic_time();
 }
 
 void journal_add_blob(GBytes *blob, void *data)
@@ -67,16 +93,13 @@ void journal_add_cell(const CellRecord *cell, void *data)
     g_mutex_lock(&journal->lock);
     if (cell->id)
         g_ptr_array_add(journal->cells, cell_record_copy(cell));
-    if (g_get_monotonic_time() - journal->saved_us > SAVE_INTERVAL_US)
-        save_pending(journal, journal->cells);
     if (!(cell->flags & CELL_CONTROL) && !cell_record_only_builds(cell)) {
         journal->progress.done++;
         journal->progress.failing +=
             verdict_is_wrong(cell->verdict) || cell->verdict == VERDICT_COMPILER_CRASH;
     }
     journal->progress.kernel = cell->kernel;
-    if (journal->report)
-        journal->report(&journal->progress, journal->context);
+    journal->has_news = true;
     g_mutex_unlock(&journal->lock);
 }
 

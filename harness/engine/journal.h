@@ -1,5 +1,5 @@
-/* A run's journal: it saves cells as they finish, so that a kill loses only seconds of work. All
- * functions but _new and _free are thread-safe. */
+/* A run's journal: it saves cells as they finish, and reports a cell as done only once it is
+ * saved, so a kill loses none of those. All functions but _new and _free are thread-safe. */
 #pragma once
 
 #include "reports/store.h"
