@@ -46,7 +46,5 @@ diffkern_dep = declare_dependency(
 diffkern = executable('diffkern', 'harness/cli/main.c',
   dependencies: diffkern_dep, c_args: strict_warnings, install: true)
 
-install_subdir('kernels', install_dir: get_option('datadir') / 'diffkern')
-install_subdir('reference/scalar', install_dir: get_option('datadir') / 'diffkern/reference')
-
+subdir('packaging')
 subdir('tests')

@@ -17,7 +17,7 @@ test_program = executable('diffkern-tests', test_sources,
     '-DDK_TEST_PROGRAM="@0@"'.format(diffkern.full_path()),
   ])
 
-test('diffkern', test_program, depends: diffkern, timeout: 900)
+test('diffkern', test_program, depends: [diffkern, manual], timeout: 900)
 
 # `ninja tests/bench-NAME` builds one; each program's first lines say how to run it.
 benchmarks = {

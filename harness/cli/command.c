@@ -1,9 +1,11 @@
 /* Option parsing for all commands. */
 #include "harness/cli/command.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "harness/cli/manual.h"
 #include "support/error.h"
 
 static void add_flag_names(GStrvBuilder *names, const GOptionEntry *entries)
@@ -69,9 +71,35 @@ static GOptionContext *context_new(const Command *command, const GOptionEntry *e
     return context;
 }
 
+/* False unless `how` is a word of command_describe. */
+static bool describe(const Command *command, const char *how, const GOptionEntry *entries,
+                     const GOptionEntry *more)
+{
+    const GOptionEntry none[] = {G_OPTION_ENTRY_NULL};
+    g_autofree GOptionEntry *all = command_join_entries(entries ?: none, more ?: none);
+    if (g_strcmp0(how, COMMAND_DESCRIBE_MANUAL) == 0) {
+        manual_print_command(command, all);
+        return true;
+    }
+    if (g_strcmp0(how, COMMAND_DESCRIBE_FLAGS) != 0)
+        return false;
+    for (const GOptionEntry *entry = all; entry->long_name; entry++)
+        printf("--%s\n", entry->long_name);
+    puts("--help");
+    return true;
+}
+
+void command_describe(const Command *command, const char *how)
+{
+    g_autoptr(GError) ignored = NULL;
+    command->run((char *[]){(char *)command->name, (char *)how, NULL}, &ignored);
+}
+
 GStrv command_parse(const Command *command, char **argv, const GOptionEntry *entries,
                     const GOptionEntry *more, unsigned least, unsigned most, GError **error)
 {
+    if (command->summary && describe(command, argv[1], entries, more))
+        return NULL;
     g_autoptr(GOptionContext) context = context_new(command, entries, more);
     g_auto(GStrv) words = split_joined_values(argv, entries, more);
     if (!g_option_context_parse_strv(context, &words, error)) {

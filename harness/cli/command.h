@@ -11,14 +11,19 @@ typedef enum {
     EXIT_INCOMPLETE = 3,
 } ExitStatus;
 
-typedef struct {
+typedef struct Command {
     const char *name;
     const char *operands; /* for the usage line: "[KERNEL...]" */
     const char *summary;  /* NULL hides the command */
     const char *example;  /* one or more lines, each starting with "  diffkern" */
     /* `argv[0]` is the command's name. With `error` set, main prints it and exits with 2. */
     int (*run)(char **argv, GError **error);
+    const struct Command *const
+        *actions; /* what its first operand picks; NULL-terminated, or NULL */
 } Command;
+
+extern const Command *const command_table[];
+extern const size_t command_count;
 
 #define COMMAND_DEFAULT_DB "diffkern.db"
 
@@ -27,6 +32,12 @@ typedef struct {
  * operands outside `least` to `most`. */
 GStrv command_parse(const Command *command, char **argv, const GOptionEntry *entries,
                     const GOptionEntry *more, unsigned least, unsigned most, GError **error);
+
+/* Prints a command's part of the man page, or its flags. Only `run` knows the options, so it is
+ * called with one of these words; command_parse answers, and returns NULL with no error. */
+#define COMMAND_DESCRIBE_MANUAL "--help-manual"
+#define COMMAND_DESCRIBE_FLAGS "--help-flags"
+void command_describe(const Command *command, const char *how);
 
 /* The entries of both lists, in one that the caller frees. */
 GOptionEntry *command_join_entries(const GOptionEntry *first, const GOptionEntry *second);
@@ -55,3 +66,5 @@ COMMAND(repro);
 COMMAND(fuzz);
 COMMAND(conform);
 COMMAND(worker);
+COMMAND(manual);
+COMMAND(complete);

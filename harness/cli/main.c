@@ -7,23 +7,16 @@
 #include "harness/cli/command.h"
 #include "support/error.h"
 
-static const Command *const commands[] = {
-    &command_run,       &command_list,   &command_show,  &command_diff,    &command_report,
-    &command_compare,   &command_triage, &command_gc,    &command_new,     &command_doctor,
-    &command_toolchain, &command_pack,   &command_merge, &command_submit,  &command_bisect,
-    &command_reduce,    &command_repro,  &command_fuzz,  &command_conform, &command_worker,
-};
-
 static void print_usage(FILE *stream)
 {
     fputs("Usage: diffkern COMMAND [OPTION...]\n\n"
           "Finds miscompiled GPU kernels, and says whether the kernel, the front end or ptxas is\n"
           "at fault.\n\nCommands:\n",
           stream);
-    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
-        const char *summary = commands[i] ? commands[i]->summary : NULL;
+    for (size_t i = 0; i < command_count; i++) {
+        const char *summary = command_table[i] ? command_table[i]->summary : NULL;
         if (summary)
-            fprintf(stream, "  %-10s %.*s\n", commands[i]->name, (int)strcspn(summary, "\n"),
+            fprintf(stream, "  %-10s %.*s\n", command_table[i]->name, (int)strcspn(summary, "\n"),
                     summary);
     }
     fputs("\nExample:\n  diffkern run lattice_plaq\n\n"
@@ -33,14 +26,14 @@ static void print_usage(FILE *stream)
 
 static int dispatch(char **argv, GError **error)
 {
-    const char *names[G_N_ELEMENTS(commands) + 1] = {0};
-    for (size_t i = 0, listed = 0; i < G_N_ELEMENTS(commands); i++) {
-        if (!commands[i])
+    g_autofree const char **names = g_new0(const char *, command_count + 1);
+    for (size_t i = 0, listed = 0; i < command_count; i++) {
+        if (!command_table[i])
             continue;
-        if (strcmp(commands[i]->name, argv[0]) == 0)
-            return commands[i]->run(argv, error);
-        if (commands[i]->summary)
-            names[listed++] = commands[i]->name;
+        if (strcmp(command_table[i]->name, argv[0]) == 0)
+            return command_table[i]->run(argv, error);
+        if (command_table[i]->summary)
+            names[listed++] = command_table[i]->name;
     }
     g_autofree char *hint = error_suggestion(argv[0], names);
     error_set(error, DK_ERROR_INPUT, "unknown command '%s'%s", argv[0], hint);

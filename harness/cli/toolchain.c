@@ -407,13 +407,13 @@ static const Command action_lock = {
     .run = run_lock,
 };
 
-static const Command *const actions[] = {&action_list, &action_install, &action_add, &action_remove,
-                                         &action_lock};
+static const Command *const actions[] = {&action_list,   &action_install, &action_add,
+                                         &action_remove, &action_lock,    NULL};
 
 static int run(char **argv, GError **error)
 {
-    const char *names[G_N_ELEMENTS(actions) + 1] = {0};
-    for (size_t i = 0; i < G_N_ELEMENTS(actions); i++) {
+    const char *names[G_N_ELEMENTS(actions)] = {0};
+    for (size_t i = 0; actions[i]; i++) {
         names[i] = strchr(actions[i]->name, ' ') + 1;
         if (g_strcmp0(argv[1], names[i]) == 0)
             return actions[i]->run(argv + 1, error);
@@ -435,4 +435,5 @@ const Command command_toolchain = {
     .example = "  diffkern toolchain install llvm@12 ptxas@12.4 nvrtc@11.8\n"
                "  diffkern toolchain list",
     .run = run,
+    .actions = actions,
 };
