@@ -103,6 +103,12 @@ size_t buffer_count(const Buffer *buffer)
     return g_bytes_get_size(buffer->initial) / value_size(buffer->type);
 }
 
+const char *buffer_variable(const Buffer *buffer)
+{
+    bool is_variable = buffer->role == ROLE_IN && g_str_has_prefix(buffer->name, VARIABLE_PREFIX);
+    return is_variable ? buffer->name + strlen(VARIABLE_PREFIX) : NULL;
+}
+
 static GVariant *step_to_variant(const Step *step)
 {
     GVariantBuilder args = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(saya(uu))"));

@@ -74,6 +74,12 @@ const char *step_symbol(const Step *step, GHashTable *symbols);
 
 size_t buffer_count(const Buffer *buffer);
 
+/* An input named "::table" is what the host copies into the module's variable `table` before the
+ * first step. Gives that name, or NULL. A module that lacks the variable, or has it in another
+ * size, is left as it is. */
+#define VARIABLE_PREFIX "::"
+const char *buffer_variable(const Buffer *buffer);
+
 #define WORKLOAD_VARIANT_TYPE "(a(syybay)a(s(uuu)(uuu)uua(saya(uu))))"
 GVariant *workload_to_variant(const Workload *workload);
 

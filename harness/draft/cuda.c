@@ -79,6 +79,20 @@ static void note_names(Names *names, Tokens text)
     }
 }
 
+static void expand(const Names *names, Tokens tokens, GString *text, unsigned depth)
+{
+    for (const Lexeme *at = tokens.first; at < tokens.end && text->len < DRAFT_ARG_LIMIT; at++) {
+        g_autofree char *word = lexeme_text(at);
+        const char *macro =
+            depth < DRAFT_DEPTH_LIMIT ? g_hash_table_lookup(names->aliases, word) : NULL;
+        g_autoptr(GArray) lexemes = macro ? tokens_read(macro) : NULL;
+        if (macro)
+            expand(names, tokens_all(lexemes), text, depth + 1);
+        else
+            g_string_append(text, word);
+    }
+}
+
 /* The number of elements in "[2][N]"; 0 if that is not plain. */
 static unsigned count_elements(const Names *names, Tokens extents)
 {
@@ -86,10 +100,10 @@ static unsigned count_elements(const Names *names, Tokens extents)
     Number product = 1;
     for (const Lexeme *at = extents.first, *next; at + 2 < extents.end; at = next) {
         next = tokens_skip(at, extents.end);
-        g_autofree char *text = tokens_text((Tokens){at + 1, next - 1});
-        const char *macro = g_hash_table_lookup(names->aliases, text);
+        g_autoptr(GString) text = g_string_new(NULL);
+        expand(names, (Tokens){at + 1, next - 1}, text, 0);
         Number extent = 0;
-        if (!expression_integer(macro ? macro : text, scope, &extent, NULL))
+        if (!expression_integer(text->str, scope, &extent, NULL))
             return 0;
         product *= extent;
     }
@@ -110,6 +124,14 @@ static bool is_data_member(Tokens statement)
     return statement.end > statement.first + 1;
 }
 
+/* One declarator of a statement, as a declaration of its own. */
+static char *member_text(const GArray *parts, guint index, const Declaration *first)
+{
+    g_autofree char *part = tokens_text(g_array_index(parts, Tokens, index));
+    return index ? g_strconcat(first->is_const ? "const " : "", first->type, " ", part, NULL)
+                 : g_steal_pointer(&part);
+}
+
 /* `statement` is like "float x, *y, z[3]". */
 static void add_members(Names *names, Tokens statement, DraftArg *owner, unsigned depth)
 {
@@ -117,10 +139,7 @@ static void add_members(Names *names, Tokens statement, DraftArg *owner, unsigne
     g_auto(Declaration) first = declaration_read(g_array_index(parts, Tokens, 0));
     for (guint i = 0; i < parts->len && names->args_left;
          i++, names->args_left -= !!names->args_left) {
-        g_autofree char *part = tokens_text(g_array_index(parts, Tokens, i));
-        g_autofree char *text =
-            i ? g_strjoin(" ", first.is_const ? "const" : "", first.type, part, NULL)
-              : g_strdup(part);
+        g_autofree char *text = member_text(parts, i, &first);
         g_autoptr(GArray) lexemes = tokens_read(text);
         g_auto(Declaration) member = declaration_read(tokens_all(lexemes));
         g_autofree char *name = member.name ? lexeme_text(member.name) : NULL;
@@ -249,6 +268,43 @@ static void describe_kernel(Names *names, const KernelDeclaration *found, const 
     }
 }
 
+/* An array becomes a buffer, whose count stays an expression for the user to resolve if it is not
+ * plain. */
+static void add_variables(Names *names, Tokens statement, DraftKernel *kernel)
+{
+    g_autoptr(GArray) parts = tokens_split(statement);
+    g_auto(Declaration) first = declaration_read(g_array_index(parts, Tokens, 0));
+    for (guint i = 0; i < parts->len; i++) {
+        g_autofree char *text = member_text(parts, i, &first);
+        g_autoptr(GArray) lexemes = tokens_read(text);
+        g_auto(Declaration) declaration = declaration_read(tokens_all(lexemes));
+        if (!declaration.name || declaration.stars ||
+            declaration.whole.end < tokens_all(lexemes).end)
+            continue;
+        g_autofree char *name = lexeme_text(declaration.name);
+        DraftArg *variable = draft_add_arg(kernel->variables, name);
+        declaration.stars = declaration.extents.first < declaration.extents.end;
+        declaration.is_const = true;
+        describe(names, &declaration, variable, 0);
+        unsigned count = count_elements(names, declaration.extents);
+        if (declaration.stars)
+            variable->amount = count ? g_strdup_printf("%u", count) : g_strdup("FILL_IN");
+        variable->comment = g_steal_pointer(&text);
+    }
+}
+
+static void find_variables(Names *names, Tokens text, DraftKernel *kernel)
+{
+    for (const Lexeme *at = text.first; at + 2 < text.end;
+         at = lexeme_is(at, "<") ? at + 1 : tokens_skip(at, text.end)) {
+        if (!lexeme_is(at, "__constant__") || (at > text.first && lexeme_is(at - 1, "static")))
+            continue;
+        Tokens statement = {at + 1 + lexeme_is(at + 1, "__device__"), statement_end(at, text.end)};
+        if (statement.end > statement.first + 1 && !lexeme_is(statement.first, "static"))
+            add_variables(names, statement, kernel);
+    }
+}
+
 bool draft_read_cuda(const Source *source, const char *wanted, GPtrArray *kernels, GError **error)
 {
     g_autoptr(Source) flat = source_flatten(source, error);
@@ -272,8 +328,10 @@ bool draft_read_cuda(const Source *source, const char *wanted, GPtrArray *kernel
     for (guint i = 0; i < found->len; i++) {
         const KernelDeclaration *declaration = &g_array_index(found, KernelDeclaration, i);
         DraftKernel *kernel = draft_add_kernel(kernels, declaration->name);
-        if (draft_is_wanted(kernels, wanted))
+        if (draft_is_wanted(kernels, wanted)) {
             describe_kernel(&names, declaration, wanted, kernel);
+            find_variables(&names, tokens_all(lexemes), kernel);
+        }
     }
     return true;
 }

@@ -34,14 +34,17 @@ static void kernel_free(void *data)
     g_free(kernel->name);
     g_free(kernel->entry);
     g_ptr_array_unref(kernel->args);
+    g_ptr_array_unref(kernel->variables);
     g_free(kernel);
 }
 
 DraftKernel *draft_add_kernel(GPtrArray *kernels, const char *name)
 {
     DraftKernel *kernel = g_new(DraftKernel, 1);
-    *kernel =
-        (DraftKernel){.name = g_strdup(name), .entry = g_strdup(name), .args = draft_args_new()};
+    *kernel = (DraftKernel){.name = g_strdup(name),
+                            .entry = g_strdup(name),
+                            .args = draft_args_new(),
+                            .variables = draft_args_new()};
     g_ptr_array_add(kernels, kernel);
     return kernel;
 }
@@ -264,6 +267,10 @@ char *draft_manifest(const DraftKernel *kernel, const char *source_path,
     g_string_append(text, kernel->args->len ? "args:\n" : "args: []\n");
     for (guint i = 0; i < kernel->args->len; i++)
         append_arg(text, kernel->args->pdata[i], count, 2);
+    if (kernel->variables->len)
+        g_string_append(text, "variables:  # give them what the host copies in\n");
+    for (guint i = 0; i < kernel->variables->len; i++)
+        append_arg(text, kernel->variables->pdata[i], count, 4);
     append_prototype(text, kernel);
     return g_string_free(text, FALSE);
 }

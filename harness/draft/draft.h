@@ -32,9 +32,10 @@ typedef struct {
 
 typedef struct {
     char *name;
-    char *entry;     /* with any template arguments */
-    GPtrArray *args; /* DraftArg */
-    bool has_rows;   /* it reads threadIdx.y */
+    char *entry;          /* with any template arguments */
+    GPtrArray *args;      /* DraftArg */
+    GPtrArray *variables; /* DraftArg: those in constant memory that have no initialiser */
+    bool has_rows;        /* it reads threadIdx.y */
     bool has_dynamic_shared;
     uint32_t block[3]; /* what it demands; 0 where it does not say */
     unsigned side;     /* if not 0, the value of DRAFT_SIDE, which amounts use */

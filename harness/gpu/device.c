@@ -178,6 +178,22 @@ static bool upload(Device *device, const Workload *workload, const size_t *offse
                         "copying the inputs", status);
 }
 
+static bool set_variables(const Device *device, const Workload *workload, DriverStatus *status)
+{
+    const Driver *driver = &device->driver;
+    CUresult result = CUDA_SUCCESS;
+    for (guint i = 0; !result && i < workload->buffers->len; i++) {
+        const Buffer *buffer = workload->buffers->pdata[i];
+        const char *name = buffer_variable(buffer);
+        CUdeviceptr address = 0;
+        size_t size = 0;
+        if (name && !driver->cuModuleGetGlobal(&address, &size, device->module, name) &&
+            size == buffer_size(workload, i))
+            result = driver->cuMemcpyHtoD(address, g_bytes_get_data(buffer->initial, NULL), size);
+    }
+    return driver_check(driver, result, "setting the module's variables", status);
+}
+
 static bool launch_step(const Device *device, const Step *step, const char *symbol,
                         const uint64_t *addresses, DriverStatus *status)
 {
@@ -241,7 +257,7 @@ static char *take_printed(void)
 static bool execute(Device *device, const Workload *workload, const char *const *symbols,
                     const size_t *offsets, DriverStatus *status)
 {
-    if (!upload(device, workload, offsets, status))
+    if (!upload(device, workload, offsets, status) || !set_variables(device, workload, status))
         return false;
     guint count = workload->buffers->len;
     g_autofree uint64_t *addresses = g_new(uint64_t, count);

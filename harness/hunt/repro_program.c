@@ -26,8 +26,10 @@ static void add_buffers(const Repro *repro, GString *text)
         g_autofree char *name = plain_name(buffer->name);
         g_autofree char *file = g_strdup_printf("input%u-%s.bin", i, name);
         folder_add_bytes(repro->files, file, g_bytes_ref(buffer->initial));
-        g_string_append_printf(text, "    {\"%s\", %zu}, /* %s */\n", file,
-                               g_bytes_get_size(buffer->initial), value_type_names[buffer->type]);
+        g_string_append_printf(text, "    {\"%s\", %zu", file, g_bytes_get_size(buffer->initial));
+        if (buffer_variable(buffer))
+            g_string_append_printf(text, ", \"%s\"", name + strlen(VARIABLE_PREFIX));
+        g_string_append_printf(text, "}, /* %s */\n", value_type_names[buffer->type]);
     }
     g_string_append(text, "    {0},\n};\n\n");
 }

@@ -85,7 +85,7 @@ char *parameter_describe(const Parameter *parameter)
 HostCall *host_call_new(const char *function, const char *file, unsigned line)
 {
     HostCall call = {g_strdup(function), g_array_new(FALSE, FALSE, sizeof(Parameter)),
-                     g_strdup_printf("%s:%u", file, line)};
+                     g_strdup_printf("%s:%u", file, line), 0};
     return g_memdup2(&call, sizeof call);
 }
 
@@ -155,6 +155,18 @@ static void append_wrapper(GString *code, const HostCall *call, unsigned number,
         g_string_append_printf(names, "%s%s", i ? ", " : "", name);
     }
     g_string_append_printf(code, "dk_function(%s);\n}\n", names->str);
+}
+
+static void append_setter(GString *code, const HostCall *call)
+{
+    const char *name = call->function;
+    g_string_append_printf(
+        code,
+        "__attribute__((visibility(\"default\"))) void " HOST_SETTER_PREFIX
+        "%s(const void *dk_value) {\n"
+        "_Static_assert(sizeof %s == %zu, \"the manifest gives the variable %s %zu bytes\");\n"
+        "__builtin_memcpy(&%s, dk_value, sizeof %s);\n}\n",
+        name, name, call->variable_bytes, name, call->variable_bytes, name, name);
 }
 
 /* The call's parameters as the source declares them: an array of Tokens. */
@@ -265,12 +277,15 @@ static GBytes *add_wrappers(const Source *source, const char *preprocessed, Toke
     g_autoptr(GString) code = g_string_new(preprocessed);
     g_string_append(code, "\n# 1 \"<diffkern's call>\"\n");
     for (unsigned i = 0; i < calls->len; i++) {
-        if (!calls->pdata[i])
+        const HostCall *call = calls->pdata[i];
+        if (call && call->variable_bytes)
+            append_setter(code, call);
+        if (!call || call->variable_bytes)
             continue;
-        g_autoptr(GArray) declared = find_parameters(source, text, calls->pdata[i], error);
+        g_autoptr(GArray) declared = find_parameters(source, text, call, error);
         if (!declared)
             return NULL;
-        append_wrapper(code, calls->pdata[i], i, declared);
+        append_wrapper(code, call, i, declared);
     }
     return g_string_free_to_bytes(g_steal_pointer(&code));
 }
@@ -321,6 +336,7 @@ static Hash library_key(Hash source, const GPtrArray *calls, const char *cpu)
     for (unsigned i = 0; i < calls->len; i++) {
         const HostCall *call = calls->pdata[i];
         key = hash_add_text(key, call ? call->function : NULL);
+        key = hash_combine(key, (Hash){call ? call->variable_bytes : 0, 0});
         for (unsigned j = 0; call && j < call->parameters->len; j++) {
             g_autofree char *text =
                 parameter_describe(&g_array_index(call->parameters, Parameter, j));

@@ -29,8 +29,9 @@ char *parameter_describe(const Parameter *parameter);
 
 typedef struct {
     char *function;
-    GArray *parameters; /* Parameter */
-    char *place;        /* "file:line", for errors */
+    GArray *parameters;    /* Parameter */
+    char *place;           /* "file:line", for errors */
+    size_t variable_bytes; /* if not 0, `function` names a variable of this size, to be set */
 } HostCall;
 
 HostCall *host_call_new(const char *function, const char *file, unsigned line);
@@ -38,6 +39,9 @@ void host_call_free(HostCall *call);
 
 /* Call N of a library is `void dk_call_N(void **arguments)`, with each argument by address. */
 #define HOST_CALL_PREFIX "dk_call_"
+
+/* A variable is set by `void dk_set_NAME(const void *value)`. */
+#define HOST_SETTER_PREFIX "dk_set_"
 
 /* Stands for the text of `source`, its defines and the user's headers that it can reach. */
 Hash host_library_hash(const Source *source);

@@ -201,6 +201,15 @@ static bool run_steps(Session *session, void *library, const uint64_t *addresses
     return true;
 }
 
+static void set_variable(void *library, const Buffer *buffer)
+{
+    g_autofree char *symbol = g_strconcat(HOST_SETTER_PREFIX, buffer_variable(buffer), NULL);
+    void (*set)(const void *) = (void (*)(const void *))dlsym(library, symbol);
+    if (!set)
+        die("find the variable", dlerror());
+    set(g_bytes_get_data(buffer->initial, NULL));
+}
+
 /* Returns what went wrong, or NULL. */
 static char *run(Session *session, Layout layout, int rounding)
 {
@@ -215,6 +224,10 @@ static char *run(Session *session, Layout layout, int rounding)
     if (!library)
         die("load the library", dlerror());
     srand(1);
+    for (guint i = 0; i < workload->buffers->len; i++) {
+        if (buffer_variable(workload->buffers->pdata[i]))
+            set_variable(library, workload->buffers->pdata[i]);
+    }
     bool finished = run_steps(session, library, addresses, rounding);
     dlclose(library);
     if (finished)

@@ -269,16 +269,26 @@ static bool find_buffer(const Manifest *manifest, const char *name, uint32_t *in
     return false;
 }
 
+static BufferSpec *add_buffer(Manifest *manifest, const YamlNode *node, const char *name,
+                              GError **error)
+{
+    uint32_t index;
+    if (find_buffer(manifest, name, &index)) {
+        yaml_fail(node, error, "a second buffer is named '%s'", name);
+        return NULL;
+    }
+    BufferSpec *buffer = g_new(BufferSpec, 1);
+    *buffer = (BufferSpec){.name = g_strdup(name), .node = node, .generator = NO_CALL};
+    g_ptr_array_add(manifest->buffers, buffer);
+    return buffer;
+}
+
 static bool read_buffer(Manifest *manifest, ArgSpec *arg, const char *full_name, GError **error)
 {
     const YamlNode *node = arg->node;
-    uint32_t index;
-    if (find_buffer(manifest, full_name, &index))
-        return yaml_fail(node, error, "a second buffer is named '%s'", full_name);
-    BufferSpec *buffer = g_new(BufferSpec, 1);
-    *buffer = (BufferSpec){.name = g_strdup(full_name), .node = node, .generator = NO_CALL};
-    g_ptr_array_add(manifest->buffers, buffer);
-    if (!refuse_keys(node, (const char *[]){"to", NULL}, "a buffer", error) ||
+    uint32_t index = manifest->buffers->len;
+    BufferSpec *buffer = add_buffer(manifest, node, full_name, error);
+    if (!buffer || !refuse_keys(node, (const char *[]){"to", NULL}, "a buffer", error) ||
         !read_type(node, &buffer->type, error))
         return false;
     arg->parameter.type = buffer->type;
@@ -415,4 +425,32 @@ const ArgSpec *arguments_read(Manifest *manifest, const YamlNode *node, GError *
     if (arg)
         g_ptr_array_add(manifest->args, arg);
     return arg;
+}
+
+static bool add_value_as_buffer(Manifest *manifest, const ArgSpec *arg, GError **error)
+{
+    if (arg->pointers->len || arg->parameter.kind == PARAMETER_POINTER)
+        return yaml_fail(arg->node, error, "a variable cannot hold a pointer");
+    g_autofree char *name = g_strconcat(VARIABLE_PREFIX, arg->parameter.name, NULL);
+    BufferSpec *buffer = add_buffer(manifest, arg->node, name, error);
+    if (!buffer)
+        return false;
+    buffer->type = yaml_get(arg->node, "fields") ? VALUE_U8 : arg->parameter.type;
+    buffer->count = arg->bytes->len / value_size(buffer->type);
+    buffer->fill =
+        (Fill){.kind = FILL_PATTERN, .pattern = g_bytes_new(arg->bytes->data, arg->bytes->len)};
+    return check_buffer_size(manifest, buffer, error);
+}
+
+bool arguments_read_variable(Manifest *manifest, const YamlNode *node, GError **error)
+{
+    g_autoptr(ArgSpec) arg = read_argument(manifest, node, VARIABLE_PREFIX, error);
+    if (!arg || !refuse_keys(node, (const char *[]){"role", NULL}, "a variable", error) ||
+        (arg->parameter.kind != PARAMETER_BUFFER && !add_value_as_buffer(manifest, arg, error)))
+        return false;
+    const BufferSpec *buffer = manifest->buffers->pdata[manifest->buffers->len - 1];
+    HostCall *call = host_call_new(arg->parameter.name, node->file, node->line);
+    call->variable_bytes = buffer->count * value_size(buffer->type);
+    g_ptr_array_add(manifest->variables, call);
+    return true;
 }

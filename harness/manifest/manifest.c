@@ -9,7 +9,7 @@
 
 static const char *const top_keys[] = {
     "name",    "description", "source", "entry",  "reference", "generators", "frontends", "defines",
-    "include", "params",      "passes", "launch", "args",      "steps",      NULL,
+    "include", "params",      "passes", "launch", "args",      "steps",      "variables", NULL,
 };
 
 static const char *const frontend_families[] = {"llvm", "nvrtc", NULL};
@@ -261,6 +261,14 @@ static bool read_args(Manifest *manifest, const YamlNode *root, GError **error)
     return true;
 }
 
+static bool read_variables(Manifest *manifest, const YamlNode *list, GError **error)
+{
+    bool read = yaml_expect(list, YAML_LIST, error);
+    for (unsigned i = 0; read && list && i < list->count; i++)
+        read = arguments_read_variable(manifest, list->items[i], error);
+    return read;
+}
+
 /* A C file, with the kernel's macros and include folders. */
 static bool read_host_source(const Manifest *manifest, const YamlNode *node, Source **source,
                              GError **error)
@@ -335,7 +343,8 @@ static bool read_manifest(Manifest *manifest, const ManifestOverrides *overrides
           read_include_dirs(manifest, yaml_get(root, "include"), overrides, error) &&
           read_defines(manifest, root, overrides, error) &&
           read_params(manifest, params, overrides, error) && read_args(manifest, root, error) &&
-          steps_read(manifest, root, error)))
+          steps_read(manifest, root, error) &&
+          read_variables(manifest, yaml_get(root, "variables"), error)))
         return false;
     add_param_macros(manifest, params);
     manifest->hash = hash_content(manifest, overrides);
@@ -361,6 +370,7 @@ Manifest *manifest_load(const char *path, const ManifestOverrides *overrides, GE
         .sequence = g_ptr_array_new(),
         .reference_calls = g_ptr_array_new_with_free_func((GDestroyNotify)host_call_free),
         .generator_calls = g_ptr_array_new_with_free_func((GDestroyNotify)host_call_free),
+        .variables = g_ptr_array_new_with_free_func((GDestroyNotify)host_call_free),
         .libraries = g_new0(Libraries, 1),
     };
     g_mutex_init(&manifest->libraries->lock);
@@ -376,6 +386,7 @@ void manifest_free(Manifest *manifest)
     g_hash_table_unref(manifest->libraries->by_name);
     g_mutex_clear(&manifest->libraries->lock);
     g_free(manifest->libraries);
+    g_ptr_array_unref(manifest->variables);
     g_ptr_array_unref(manifest->generator_calls);
     g_ptr_array_unref(manifest->reference_calls);
     source_free(manifest->generators);

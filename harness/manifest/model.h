@@ -69,6 +69,7 @@ struct Manifest {
     Source *generators;         /* NULL if they are in the reference */
     GPtrArray *reference_calls; /* HostCall */
     GPtrArray *generator_calls;
+    GPtrArray *variables; /* a HostCall for each of `variables:` */
     Libraries *libraries;
     Hash hash;
 };
@@ -85,6 +86,9 @@ bool manifest_read_identifier(const YamlNode *node, const char **name, GError **
 
 /* Adds an argument, and its buffers, to the manifest. */
 const ArgSpec *arguments_read(Manifest *manifest, const YamlNode *node, GError **error);
+
+/* Adds one of `variables:`, as a buffer. */
+bool arguments_read_variable(Manifest *manifest, const YamlNode *node, GError **error);
 void arg_spec_free(ArgSpec *arg);
 void buffer_spec_free(BufferSpec *buffer);
 

@@ -168,6 +168,31 @@ static bool check_step(const Manifest *manifest, const StepSpec *step, const Ptx
     return check_block(step, entry, error);
 }
 
+static bool check_variable(const HostCall *wanted, const PtxModule *module, GError **error)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    for (guint i = 0; i < module->statements->len; i++) {
+        const PtxStatement *statement = module->statements->pdata[i];
+        const PtxVariable *variable =
+            statement->kind == PTX_STATEMENT_VARIABLE ? statement->variable : NULL;
+        if (!variable || (variable->space != PTX_CONST && variable->space != PTX_GLOBAL))
+            continue;
+        uint64_t size = ptx_variable_size(variable);
+        if (g_str_equal(variable->name, wanted->function))
+            return size == wanted->variable_bytes ||
+                   error_set(error, DK_ERROR_INPUT,
+                             "%s: the variable %s has %" G_GUINT64_FORMAT
+                             " bytes, and is given %zu",
+                             wanted->place, variable->name, size, wanted->variable_bytes);
+        g_ptr_array_add(names, (char *)variable->name);
+    }
+    g_autofree char *hint = error_suggestion(wanted->function, (const char *const *)names->pdata);
+    return error_set(
+        error, DK_ERROR_INPUT,
+        "%s: the PTX of %s has no variable '%s' (it must be at file scope, and not static)%s",
+        wanted->place, module->file_name, wanted->function, hint);
+}
+
 bool manifest_check_signature(const Manifest *manifest, const Build *build, GError **error)
 {
     if (!build->output)
@@ -178,6 +203,10 @@ bool manifest_check_signature(const Manifest *manifest, const Build *build, GErr
     /* PTX that the parser cannot read is for the assembler and the emulator to report. */
     for (guint i = 0; module && i < manifest->steps->len; i++) {
         if (!check_step(manifest, manifest->steps->pdata[i], module, build->symbols, error))
+            return false;
+    }
+    for (guint i = 0; module && i < manifest->variables->len; i++) {
+        if (!check_variable(manifest->variables->pdata[i], module, error))
             return false;
     }
     return true;

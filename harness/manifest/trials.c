@@ -4,8 +4,8 @@
 #include "harness/manifest/model.h"
 #include "support/error.h"
 
-/* A library numbers the reference's calls first, then the generators'. The baseline build of a file
- * that holds both has both, so that it is compiled once. */
+/* A library numbers the reference's calls first, then the generators', then the variables'. The
+ * baseline build of a file that holds both has both, so that it is compiled once. */
 static GBytes *build_library(const Manifest *manifest, const Source *source, const char *cpu,
                              GError **error)
 {
@@ -17,6 +17,8 @@ static GBytes *build_library(const Manifest *manifest, const Source *source, con
                         source == manifest->reference ? manifest->reference_calls->pdata[i] : NULL);
     if (has_generators)
         g_ptr_array_extend(calls, manifest->generator_calls, NULL, NULL);
+    if (source == manifest->reference && manifest_has_reference(manifest))
+        g_ptr_array_extend(calls, manifest->variables, NULL, NULL);
     return host_cpu_check(cpu, error) ? host_library_build(source, calls, cpu, error) : NULL;
 }
 

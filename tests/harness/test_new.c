@@ -123,3 +123,14 @@ Test(new, refuses_what_it_cannot_do_and_replaces_nothing)
     g_file_get_contents("kernel.yaml", &kept, NULL, NULL);
     cr_assert_str_eq(kept, "mine");
 }
+
+Test(new, drafts_the_constants_that_the_host_sets)
+{
+    fixture_write("k.cu", "#define R 2\n#define TAPS (2 * R + 1)\n"
+                          "__constant__ float taps[TAPS], scale; __constant__ int fixed = 3;\n"
+                          "__global__ void k(float *y) { *y = taps[fixed] * scale; }\n");
+    g_autofree char *text = draft("k.cu", "kernel.yaml");
+    assert_contains(text, "{name: taps, type: f32, count: 5}");
+    assert_contains(text, "{name: scale, type: f32, value: 0.5}");
+    assert_lacks(text, "fixed");
+}

@@ -10,6 +10,7 @@
 struct buffer {
     const char *file;
     size_t size;
+    const char *variable; /* of the module, if the data belongs in one */
     CUdeviceptr address;
 };
 
@@ -120,8 +121,13 @@ int main(int argc, char **argv)
     MUST(cuDevicePrimaryCtxRetain(&context, device));
     MUST(cuCtxSetCurrent(context));
     MUST(cuModuleLoad(&module, argc > 1 ? argv[1] : "kernel.cubin"));
-    for (struct buffer *buffer = buffers; buffer->file; buffer++)
-        MUST(cuMemAlloc(&buffer->address, buffer->size + 1));
+    for (struct buffer *buffer = buffers; buffer->file; buffer++) {
+        size_t size = 0;
+        if (!buffer->variable ||
+            cuModuleGetGlobal(&buffer->address, &size, module, buffer->variable) ||
+            size != buffer->size)
+            MUST(cuMemAlloc(&buffer->address, buffer->size + 1));
+    }
 
     int wrong = 0, round = 0;
     while (!wrong && round++ < ROUNDS) {

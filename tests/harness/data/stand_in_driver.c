@@ -48,6 +48,7 @@ SUCCEEDS(cuCtxSetCurrent)
 SUCCEEDS(cuCtxSetLimit)
 SUCCEEDS(cuModuleUnload)
 SUCCEEDS(cuModuleGetFunction)
+SUCCEEDS(cuModuleGetGlobal_v2)
 SUCCEEDS(cuFuncSetAttribute)
 
 int cuInit(void)
