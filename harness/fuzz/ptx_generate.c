@@ -117,6 +117,8 @@ static unsigned sometimes(Rng *rng, unsigned percent, unsigned most)
 static Mix draw_mix(const Opcodes *opcodes, Rng *rng)
 {
     static const PtxType integers[] = {PTX_B32, PTX_B32, PTX_B32, PTX_B16, PTX_B64};
+    static const char *const staples[] = {"add.s", "sub.s", "neg.s", "and.b",
+                                          "or.b",  "xor.b", "not.b"};
     Mix mix = {0};
     const GPtrArray *first = draw_element(rng, opcodes->families);
     const Opcode *sample = draw_element(rng, first);
@@ -128,10 +130,14 @@ static Mix draw_mix(const Opcodes *opcodes, Rng *rng)
         const GPtrArray *family = draw_family(rng, opcodes->families, mix.focus);
         mix.featured_count = draw_members(rng, family, mix.focus, mix.featured, mix.featured_count);
     }
-    for (unsigned left = 2 + draw(rng, 4); left > 0; left--) {
+    for (unsigned left = 1 + draw(rng, 3); left > 0; left--) {
         const GPtrArray *family = draw_family(rng, opcodes->plain, mix.focus);
         mix.plain_count = draw_members(rng, family, mix.focus, mix.plain, mix.plain_count);
     }
+    for (size_t i = 0; i < G_N_ELEMENTS(staples) && !ptx_types[mix.focus].is_float; i++)
+        if (chance(rng, 35))
+            mix.plain[mix.plain_count++] =
+                opcodes_find(opcodes, "%s%u", staples[i], type_width(mix.focus));
     mix.plain_chance = 20 + draw(rng, 55);
     mix.constant_chance = 10 + draw(rng, 45);
     mix.guard_chance = sometimes(rng, 35, 30);

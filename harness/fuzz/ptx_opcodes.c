@@ -2,6 +2,7 @@
  * or it is partial and `restrictions` does not say how to stay within its domain. */
 #include "harness/fuzz/ptx_opcodes.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 #include "harness/fuzz/inputs.h"
@@ -16,12 +17,18 @@ enum {
 /* Patterns are globs, with spaces between alternatives. */
 static bool matches(const char *patterns, const char *opcode)
 {
-    g_auto(GStrv) alternatives = g_strsplit(patterns, " ", -1);
-    for (char **pattern = alternatives; *pattern; pattern++)
-        if (g_pattern_match_simple(*pattern, opcode))
+    while (*patterns) {
+        char pattern[NAME_LIMIT_BYTES];
+        size_t length = strcspn(patterns, " ");
+        g_strlcpy(pattern, patterns, MIN(length + 1, sizeof pattern));
+        if (fnmatch(pattern, opcode, 0) == 0)
             return true;
+        patterns += length + (patterns[length] == ' ');
+    }
     return false;
 }
+
+#define SIMD_VIDEO "v*[a-z][24].*"
 
 /* Addresses differ from one machine to the next. The rest need a later PTX version. */
 static const char left_out[] = "cvta.* isspacep.* lop3.and.* lop3.or.* *.satfinite*16* "
@@ -51,9 +58,7 @@ static const struct {
     {"mov.*", true, {"mov", true}},
     {"selp.*", true, {"selp", true}},
     {"slct.*", true, {"slct", false}},
-    {"cvt*.u8* cvt*.s8* cvt*.u16* cvt*.s16* cvt*.u32* cvt*.s32* cvt*.u64* cvt*.s64*",
-     true,
-     {"cvt.int.float", false}},
+    {"cvt*.[us][0-9]*", true, {"cvt.int.float", false}},
     {"cvt.*", true, {"cvt.float", false}},
     {"neg.* abs.*", true, {"fsign", true}},
     {"add.* sub.*", true, {"fadd", false}},
@@ -61,7 +66,7 @@ static const struct {
     {"fma.* mad.*", true, {"fma", false}},
     {"div.* rcp.* sqrt.*", true, {"fdiv", false}},
     {"min.* max.*", true, {"fminmax", false}},
-    {"set.*.b16 set.*.b32 set.*.b64 set.*.u?? set.*.s??", true, {"set", false}},
+    {"set.*.[bus][0-9][0-9]", true, {"set", false}},
     {"set.* setp.*", true, {"fcompare", false}},
 
     {"*.cc.* addc.* subc.* madc.*", false, {"carry", false}},
@@ -84,7 +89,7 @@ static const struct {
     {"dp2a.* dp4a.*", false, {"dot", false}},
     {"shl.* shr.*", false, {"shift", false}},
     {"vote.*", false, {"vote", false}},
-    {"v*2.???.* v*4.???.*", false, {"video.simd", false}},
+    {SIMD_VIDEO, false, {"video.simd", false}},
     {"v*", false, {"video", false}},
 };
 
@@ -132,7 +137,7 @@ static void add_opcode(Opcodes *opcodes, const Opcode *model, const char *alias)
 
 static Port any_value(PtxType type)
 {
-    return (Port){.type = type, .keep = UINT64_MAX};
+    return (Port){.type = type, .needs_register = type == PTX_PRED, .keep = UINT64_MAX};
 }
 
 /* Whether a register can hold it, and every NaN of it can be told and replaced. */
@@ -211,8 +216,14 @@ static bool restrict_sources(const Form *form, Opcode *opcode)
     if (form->kind == FORM_COLLECTIVE)
         opcode->sources[opcode->source_count - 1] =
             (Port){.type = PTX_B32, .is_constant = true, .force = UINT32_MAX};
-    for (unsigned i = 0; i < opcode->source_count; i++)
-        opcode->sources[i].sees_bits = matches("copysign.* *.xorsign.*", opcode->name);
+    bool sees_bits = matches("copysign.* *.xorsign.*", opcode->name);
+    bool needs_registers = matches(SIMD_VIDEO, opcode->name);
+    for (unsigned i = 0; i < opcode->source_count; i++) {
+        Port *port = &opcode->sources[i];
+        port->sees_bits = sees_bits;
+        port->needs_register |=
+            needs_registers || (port->type >= PTX_U16X2 && port->type <= PTX_BF16X2);
+    }
     return is_restricted || !(form->flags & FORM_PARTIAL);
 }
 
@@ -350,13 +361,14 @@ static void add_memory(Opcodes *opcodes, PtxType type)
 }
 
 /* clang-format off */
+#define PREDICATE {PTX_PRED, .needs_register = true, .keep = 1}
 #define SPECIAL(register_name, is_varying) \
     {.name = register_name, .text = "mov.u32 $0, " register_name ";", .role = ROLE_INPUT, \
      .varies = is_varying, .destination_count = 1, .destinations = {PTX_B32}}
 #define BARRIER(reduction, type) \
     {.name = "bar.red." reduction, .text = "bar.red." reduction " $0, 0, $a;", \
      .operation = {"bar.red", false}, .role = ROLE_SEQUENCE, .needs_whole_block = true, \
-     .destination_count = 1, .source_count = 1, .destinations = {type}, .sources = {{PTX_PRED, .keep = 1}}}
+     .destination_count = 1, .source_count = 1, .destinations = {type}, .sources = {PREDICATE}}
 
 static const Opcode fixed_opcodes[] = {
     SPECIAL("%tid.x", true),
@@ -366,7 +378,7 @@ static const Opcode fixed_opcodes[] = {
     BARRIER("and.pred", PTX_PRED),
     BARRIER("or.pred", PTX_PRED),
     {.name = "if", .operation = {"branch", true}, .role = ROLE_IF, .source_count = 1,
-     .sources = {{PTX_PRED, .keep = 1}}},
+     .sources = {PREDICATE}},
     {.name = "loop", .operation = {"loop", false}, .role = ROLE_LOOP, .destination_count = 1,
      .source_count = 1, .destinations = {PTX_B32}, .sources = {{PTX_U32, .keep = 7}}},
     {.name = "else", .operation = {"branch", true}, .role = ROLE_ELSE},

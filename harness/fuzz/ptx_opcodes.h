@@ -32,9 +32,10 @@ typedef enum {
 typedef struct {
     PtxType type;
     bool is_constant;
-    bool steers;     /* an amount, a position or a selector */
-    bool sees_bits;  /* of a NaN, though it is a float */
-    bool is_divisor; /* a constant needs no mask unless it is 0 or, if signed, -1 */
+    bool needs_register; /* PTX has no literal for it */
+    bool steers;         /* an amount, a position or a selector */
+    bool sees_bits;      /* of a NaN, though it is a float */
+    bool is_divisor;     /* a constant needs no mask unless it is 0 or, if signed, -1 */
     uint64_t keep;
     uint64_t force;
 } Port;

@@ -80,14 +80,13 @@ static Word literal(PtxType type, uint64_t bits)
     return word;
 }
 
-/* Predicates, halves and pairs have no literals. */
 static Word print_constant(Printer *printer, const Port *port, uint64_t bits)
 {
     PtxType type = port->type;
     if (!port->is_divisor || !(bits & low_bits(type_width(type))) ||
         (ptx_types[type].is_signed && !(~bits & low_bits(type_width(type)))))
         bits = (bits & port->keep) | port->force;
-    if (type != PTX_PRED && (type < PTX_U16X2 || type > PTX_BF16X2))
+    if (!port->needs_register)
         return literal(type, bits);
     Word word = new_register(printer, type_width(type));
     type = width_type(type_width(type));
