@@ -11,7 +11,7 @@ typedef struct {
 } ProgressLine;
 
 /* A ProgressFunc, with a ProgressLine as its context. */
-void progress_show(const Progress *progress, void *line);
+void progress_show(const Progress *progress, void *context);
 
 /* Wipes the line from a terminal. */
 void progress_clear(ProgressLine *line);

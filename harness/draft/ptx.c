@@ -56,7 +56,7 @@ static void describe_parameter(const PtxVariable *variable, DraftArg *arg)
     arg->kind = DRAFT_STRUCT;
     for (uint64_t offset = 0; offset < size; offset += word) {
         g_autofree char *name = g_strdup_printf("at%" G_GUINT64_FORMAT, offset);
-        set_value(draft_add_arg(arg->fields, name), PTX_B8 + g_bit_nth_lsf(word, -1));
+        set_value(draft_add_arg(arg->fields, name), (PtxType)(PTX_B8 + g_bit_nth_lsf(word, -1)));
     }
 }
 

@@ -23,8 +23,8 @@ void journal_free(Journal *journal);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Journal, journal_free)
 
 /* For EngineOptions, with the journal as the observer. */
-void journal_add_blob(GBytes *blob, void *journal);
-void journal_add_cell(const CellRecord *cell, void *journal);
+void journal_add_blob(GBytes *blob, void *data);
+void journal_add_cell(const CellRecord *cell, void *data);
 
 /* Saves all that is pending, then `cells` (may be NULL) as they now are, and gives an ID to each
  * that has none. Also reports a failure of any earlier save. */

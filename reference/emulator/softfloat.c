@@ -182,7 +182,7 @@ uint64_t real_pack(FloatMode mode, Real x)
 Real real_from_integer(uint64_t bits, bool is_signed)
 {
     bool negative = is_signed && (int64_t)bits < 0;
-    return (Real){.negative = negative, .significand = negative ? -bits : bits};
+    return (Real){.negative = negative, .significand = (uint64_t)(negative ? -bits : bits)};
 }
 
 Real real_from_double(double number)

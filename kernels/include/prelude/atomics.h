@@ -40,6 +40,13 @@ DK_ATOMIC(Exch, float, int, xchg_gen_i, "exch.b32", "f")
 DK_ATOMIC(Inc, unsigned, unsigned, inc_gen_ui, "inc.u32", "r")
 DK_ATOMIC(Dec, unsigned, unsigned, dec_gen_ui, "dec.u32", "r")
 
+// Each element is atomic by itself, as in the instruction.
+#define DK_VECTOR_ADD(name) \
+    DK_BUILTIN float2 name(float2 *__p, float2 __v) { return {name(&__p->x, __v.x), name(&__p->y, __v.y)}; } \
+    DK_BUILTIN float4 name(float4 *__p, float4 __v) \
+    { return {name(&__p->x, __v.x), name(&__p->y, __v.y), name(&__p->z, __v.z), name(&__p->w, __v.w)}; }
+DK_VECTOR_ADD(atomicAdd) DK_VECTOR_ADD(atomicAdd_block) DK_VECTOR_ADD(atomicAdd_system)
+
 #define DK_SUB(scope, T) \
     DK_BUILTIN T atomicSub##scope(T *__p, T __v) { return atomicAdd##scope(__p, (T)(0u - __v)); }
 DK_SUB(, int) DK_SUB(_block, int) DK_SUB(_system, int)

@@ -45,6 +45,11 @@ DK_LIBDEVICE(unsigned, usad, unsigned, unsigned, unsigned)
     DK_LIBDEVICE(int, name, int, int) DK_LIBDEVICE(unsigned, u##name, unsigned, unsigned)
 DK_BOTH_SIGNS(hadd) DK_BOTH_SIGNS(rhadd) DK_BOTH_SIGNS(mul24) DK_BOTH_SIGNS(mulhi)
 
+#define DK_CLASSIFY(name, test) \
+    DK_BUILTIN int __##name(double __a) { return __builtin_##test(__a); } \
+    DK_BUILTIN int __##name##f(float __a) { return __builtin_##test(__a); }
+DK_CLASSIFY(isnan, isnan) DK_CLASSIFY(isinf, isinf) DK_CLASSIFY(finite, isfinite) DK_CLASSIFY(signbit, signbit)
+
 #define DK_BIT_CAST(name, To, From) \
     DK_BUILTIN To __##name(From __a) { return __builtin_bit_cast(To, __a); }
 DK_BIT_CAST(float_as_int, int, float) DK_BIT_CAST(int_as_float, float, int)

@@ -1,4 +1,4 @@
-// The intrinsics on two halves or four bytes of a word, for clang: __vadd2, __vcmpltu4 and so on.
+// The intrinsics on two halves or four bytes of a word, for clang: __vadd2, __vimax3_s32 and so on.
 #pragma once
 
 // clang-format off
@@ -46,4 +46,34 @@ DK_SIMD_ORDER(lt, <) DK_SIMD_ORDER(le, <=) DK_SIMD_ORDER(gt, >) DK_SIMD_ORDER(ge
     { unsigned __d = __vabsdiff##sign##4(__x, __y); \
       return (__d & 255) + (__d >> 8 & 255) + (__d >> 16 & 255) + (__d >> 24); }
 DK_SIMD_SAD(s) DK_SIMD_SAD(u)
+
+// DPX. `larger`, `smaller` and `sum` work on the whole word or on each half.
+#define DK_DPX(type, T, larger, smaller, sum) \
+    DK_BUILTIN T __vimax3_##type(T __a, T __b, T __c) { return larger(larger(__a, __b), __c); } \
+    DK_BUILTIN T __vimin3_##type(T __a, T __b, T __c) { return smaller(smaller(__a, __b), __c); } \
+    DK_BUILTIN T __viaddmax_##type(T __a, T __b, T __c) { return larger((T)sum(__a, __b), __c); } \
+    DK_BUILTIN T __viaddmin_##type(T __a, T __b, T __c) { return smaller((T)sum(__a, __b), __c); }
+#define DK_RELU(name, T, larger) \
+    DK_BUILTIN T name##_relu(T __a, T __b, T __c) { return larger(name(__a, __b, __c), 0); }
+#define DK_SIGNED_DPX(type, T, larger, smaller, sum) \
+    DK_DPX(type, T, larger, smaller, sum) \
+    DK_RELU(__vimax3_##type, T, larger) DK_RELU(__viaddmax_##type, T, larger) \
+    DK_RELU(__vimin3_##type, T, larger) DK_RELU(__viaddmin_##type, T, larger) \
+    DK_BUILTIN T __vimax_##type##_relu(T __a, T __b) { return larger(larger(__a, __b), 0); } \
+    DK_BUILTIN T __vimin_##type##_relu(T __a, T __b) { return larger(smaller(__a, __b), 0); }
+#define DK_WORD_SUM(a, b) ((unsigned)(a) + (unsigned)(b))
+DK_SIGNED_DPX(s32, int, max, min, DK_WORD_SUM) DK_DPX(u32, unsigned, max, min, DK_WORD_SUM)
+DK_SIGNED_DPX(s16x2, unsigned, __vmaxs2, __vmins2, __vadd2)
+DK_DPX(u16x2, unsigned, __vmaxu2, __vminu2, __vadd2)
+
+#define DK_DPX_CHOICE(name, op, letter, sign) \
+    DK_BUILTIN sign int __vib##name##_##letter##32(sign int __a, sign int __b, bool *__first) \
+    { *__first = __a op __b; return name(__a, __b); } \
+    DK_BUILTIN unsigned __vib##name##_##letter##16x2(unsigned __a, unsigned __b, bool *__high, bool *__low) { \
+        *__high = (sign short)(__a >> 16) op (sign short)(__b >> 16); \
+        *__low = (sign short)__a op (sign short)__b; \
+        return __v##name##letter##2(__a, __b); \
+    }
+DK_DPX_CHOICE(max, >=, s, signed) DK_DPX_CHOICE(max, >=, u, unsigned)
+DK_DPX_CHOICE(min, <=, s, signed) DK_DPX_CHOICE(min, <=, u, unsigned)
     // clang-format on

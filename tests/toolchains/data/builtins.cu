@@ -42,6 +42,12 @@ extern "C" __global__ void __launch_bounds__(32) k(const unsigned *in, unsigned 
     put(__umul24(a, b) ^ __hadd((int)a, (int)b));
     put(min((int)a, (int)b) ^ max(a, b) ^ min((int)a, b) ^ abs((int)a));
     put(__vaddss4(a, b) ^ __vsubus2(a, b) ^ __vcmplts4(a, b) ^ __vmins2(a, b) ^ __vabsss4(a));
+    unsigned c = a * 31 + b;
+    put(__vimax3_s32(a, b, c) ^ __vimin3_u16x2(a, b, c) ^ __viaddmax_s16x2_relu(a, b, c));
+    put(__viaddmin_s32_relu(a, b, c) ^ __viaddmax_u32(a, b, c) ^ __vimin_s16x2_relu(a, b));
+    bool first, high, low;
+    unsigned chosen = __vibmax_s32(a, t & 1 ? a : b, &first) ^ __vibmin_s16x2(a, b, &high, &low);
+    put(chosen + first + 2 * high + 4 * low);
     put_wide(__umul64hi(wide, wide) ^ max((long long)wide, 5ll));
 
     put_float(sqrtf(x));
@@ -51,7 +57,7 @@ extern "C" __global__ void __launch_bounds__(32) k(const unsigned *in, unsigned 
     put_double(std::sqrt(std::abs(y)));
     put_double(fma(y, y, __dmul_rd(y, M_PI)));
     put(__float2int_rd(-x) + __double2hiint(y) + (unsigned)lrint(y) + ilogbf(x));
-    put(isnan(x) + 2 * isinf(x * INFINITY) + 4 * isfinite(y) + 8 * signbit(y));
+    put(isnan(x) + 2 * isinf(x * INFINITY) + 4 * isfinite(y) + 8 * signbit(y) + 16 * __finitef(x));
 
     atomicAdd(&counters[0], a);
     atomicSub(&counters[1], a);
