@@ -5,10 +5,6 @@
 #include "support/error.h"
 #include "support/interrupt.h"
 
-#pragma weak emu_program_new
-#pragma weak emu_program_free
-#pragma weak emu_run
-
 /* What a memo's compute function works from; each uses a few of the fields. */
 typedef struct {
     Sample *sample;

@@ -4,19 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#pragma weak integer_forms
-#pragma weak bit_forms
-#pragma weak move_forms
-#pragma weak video_forms
-#pragma weak memory_forms
-#pragma weak atomic_forms
-#pragma weak async_forms
-#pragma weak warp_forms
-#pragma weak control_forms
-#pragma weak float_forms
-#pragma weak convert_forms
-#pragma weak matrix_forms
-
 const FormFamily form_families[] = {
     {"integer", integer_forms},
     {"bit", bit_forms},
@@ -196,7 +183,7 @@ static gpointer index_rows(G_GNUC_UNUSED gpointer unused)
 {
     GHashTable *index = g_hash_table_new(g_str_hash, g_str_equal);
     for (const FormFamily *family = form_families; family->name; family++) {
-        for (const Form *form = family->forms; form && form->spelling; form++) {
+        for (const Form *form = family->forms; form->spelling; form++) {
             g_autofree char *mnemonic = g_strndup(form->spelling, mnemonic_length(form->spelling));
             GPtrArray *rows = g_hash_table_lookup(index, mnemonic);
             if (!rows)

@@ -158,3 +158,6 @@ int special_find(const char *name, unsigned *bits, unsigned *marks);
 
 /* Picks the handler of an ld or st again, after the decoder has changed its address. */
 bool memory_prepare(Op *op);
+
+/* The row handler of every ld. */
+extern const Handler memory_load_handler;
