@@ -1,11 +1,18 @@
 /* Instructions in which the lanes of a warp exchange values (PTX ISA 9.7.9.6 and 9.7.13). The
  * scheduler has gathered the lanes. A taint travels with its value. */
 #include "reference/emulator/integer_op.h"
+#include "reference/emulator/simd.h"
+
+static uint64_t suspect_bits_in(const Register *reg, uint32_t lane)
+{
+    return register_get(reg, lane, 64).suspect_bits;
+}
 
 static void make_suspect(Register *result, uint32_t lanes, uint64_t bits, const Op *origin)
 {
     FOR_LANES (lane, lanes)
         result->suspect_bits[lane] = bits;
+    result->partial |= lanes;
     if (lanes)
         result->origin = origin;
 }
@@ -15,7 +22,7 @@ static Taint taint_within(const Register *source, uint32_t lanes, uint64_t used)
 {
     Taint taint = source->taint & lanes;
     FOR_LANES (lane, taint_suspect(taint))
-        if (!(source->suspect_bits[lane] & used))
+        if (!(suspect_bits_in(source, lane) & used))
             taint &= ~taint_of(MARK_SUSPECT, 1u << lane);
     return taint;
 }
@@ -62,6 +69,9 @@ static void shuffle_taint(Exec *x, const uint32_t *from, bool has_absent)
 {
     Register *result = x->d[0];
     const Register *source = x->s[0];
+    Taint any = (source->taint | x->s[1]->taint | x->s[2]->taint) & x->mask;
+    if (!has_absent && !(any[0] | any[1] | any[2] | any[3]))
+        return;
     for (int kind = 0; kind < TAINT_KINDS; kind++) {
         uint32_t tainted = source->taint[kind] & x->mask;
         if (tainted == x->mask)
@@ -71,7 +81,7 @@ static void shuffle_taint(Exec *x, const uint32_t *from, bool has_absent)
                 result->taint[kind] |= (tainted >> from[lane] & 1) << lane;
     }
     FOR_LANES (lane, taint_suspect(result->taint))
-        make_suspect(result, 1u << lane, source->suspect_bits[from[lane]], source->origin);
+        make_suspect(result, 1u << lane, suspect_bits_in(source, from[lane]), source->origin);
     FOR_LANES (lane, has_absent ? x->mask : 0) {
         uint32_t absent = (~members_of(x, lane) >> from[lane] & 1) << lane;
         result->taint[TAINT_UNDEFINED] |= absent;
@@ -166,10 +176,8 @@ static void for_each_group(Exec *x, GroupFunction *function)
 
 static void broadcast(Exec *x, unsigned destination, uint32_t lanes, uint32_t value)
 {
-    if (destination >= x->op->destination_count)
-        return;
-    FOR_LANES (lane, lanes)
-        x->d[destination]->u32[lane] = value;
+    if (destination < x->op->destination_count)
+        BLEND32(x->d[destination]->u32, lanes, value);
 }
 
 static uint32_t lanes_holding(const Exec *x, uint32_t members, Wide value)
@@ -189,10 +197,7 @@ typedef enum {
 
 GROUP_HANDLER(vote)
 {
-    uint32_t ayes = 0;
-    FOR_LANES (lane, members)
-        ayes |= (x->s[0]->u32[lane] & 1) << lane;
-    uint32_t noes = members & ~ayes;
+    uint32_t ayes = lanes_with(x->s[0]->u32, 1) & members, noes = members & ~ayes;
     bool has_sure_aye = ayes & ~unknown, has_sure_no = noes & ~unknown;
     switch ((VoteMode)x->op->mode) {
     case VOTE_ALL:
@@ -266,7 +271,7 @@ GROUP_HANDLER(redux)
     broadcast(x, 0, members, (uint32_t)total);
     uint32_t bits = 0;
     FOR_LANES (lane, unknown)
-        bits |= (uint32_t)x->s[0]->suspect_bits[lane];
+        bits |= (uint32_t)suspect_bits_in(x->s[0], lane);
     if (mode == REDUX_MIN || mode == REDUX_MAX)
         return bits ? UINT32_MAX : 0;
     return mode == REDUX_ADD ? bits | -bits : bits;

@@ -1,0 +1,156 @@
+/* The PTX generator: its programs are well defined, reproducible, and acceptable to ptxas. */
+#include "harness/fuzz/generator.h"
+#include "harness/fuzz/ptx_sketch.h"
+#include "reference/emulator/emulator.h"
+#include "tests/common/building.h"
+
+static const FuzzGenerator *const generator = &fuzz_ptx_generator;
+static Opcodes *opcodes;
+static Workload *workload;
+
+static void open_generator(void)
+{
+    enum {
+        OUTPUT_BYTES = FUZZ_THREADS * FUZZ_OUTPUT_WORDS * 4
+    };
+    opcodes = generator->open("sm_90");
+    workload = workload_new();
+    GBytes *zeros = g_bytes_new_take(g_malloc0(OUTPUT_BYTES), OUTPUT_BYTES);
+    Step *step = workload_add_step(workload, "k");
+    step->grid[0] = 2;
+    step->block[0] = FUZZ_BLOCK_THREADS;
+    step_add_buffer_arg(step, "in",
+                        workload_add_buffer(workload, "in", VALUE_U32, ROLE_IN, fuzz_inputs(1)));
+    step_add_buffer_arg(step, "out",
+                        workload_add_buffer(workload, "out", VALUE_U32, ROLE_OUT, zeros));
+}
+
+static void close_generator(void)
+{
+    workload_free(workload);
+    generator->close(opcodes);
+}
+
+TestSuite(fuzz_ptx, .init = open_generator, .fini = close_generator);
+
+static char *module_text(const Sketch *sketch)
+{
+    GString *text = g_string_new("");
+    generator->print_preamble(opcodes, text);
+    generator->print_kernel(sketch, "k", text);
+    return g_string_free(text, false);
+}
+
+/* One from each mix. */
+static Sketch *generate(unsigned index)
+{
+    return generator->generate(opcodes, 1, (uint64_t)index * FUZZ_MIX_PROGRAMS);
+}
+
+static GBytes *run_cleanly(const Sketch *sketch, EmuOptions options)
+{
+    g_autofree char *text = module_text(sketch);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(EmuProgram) program = emu_program_new(text, strlen(text), "k.ptx", &error);
+    cr_assert_not_null(program, "%s\n%s", error ? error->message : "", text);
+    g_autoptr(Outcome) outcome = emu_run(program, workload, NULL, &options);
+    cr_assert_eq(outcome->verdict, VERDICT_PASS, "%s\n%s", outcome->detail, text);
+    return g_bytes_ref(outcome->buffers->pdata[1]);
+}
+
+static unsigned count_instructions(const Sketch *sketch)
+{
+    g_auto(FuzzTraits) traits;
+    fuzz_traits_init(&traits);
+    generator->describe(sketch, &traits);
+    return traits.instructions;
+}
+
+Test(fuzz_ptx, a_thousand_programs_have_no_race_or_undefined_result)
+{
+    for (unsigned i = 0; i < 1000; i++) {
+        g_autofree Sketch *sketch = generate(i);
+        cr_assert_geq(count_instructions(sketch), 50);
+        g_bytes_unref(run_cleanly(sketch, (EmuOptions){0}));
+    }
+}
+
+Test(fuzz_ptx, results_depend_on_neither_the_schedule_nor_the_host)
+{
+    for (unsigned i = 0; i < 300; i++) {
+        g_autofree Sketch *sketch = generate(i);
+        g_unsetenv("DIFFKERN_EMULATOR_ISA");
+        g_autoptr(GBytes) first = run_cleanly(sketch, (EmuOptions){0});
+        g_setenv("DIFFKERN_EMULATOR_ISA", i % 2 ? "baseline" : "avx2", true);
+        g_autoptr(GBytes) second = run_cleanly(sketch, (EmuOptions){.unchecked = true, .seed = i});
+        cr_assert(g_bytes_equal(first, second), "program %u", i * FUZZ_MIX_PROGRAMS);
+    }
+}
+
+Test(fuzz_ptx, a_seed_and_a_number_give_one_program)
+{
+    g_autofree Sketch *first = generate(7), *other = generate(8);
+    g_autofree char *first_text = module_text(first), *other_text = module_text(other);
+    close_generator();
+    open_generator();
+    g_autofree Sketch *again = generate(7);
+    g_autofree char *again_text = module_text(again);
+    cr_assert_str_eq(first_text, again_text);
+    cr_assert_str_neq(first_text, other_text);
+}
+
+/* A random walk down, so that candidates of candidates are checked too. */
+Test(fuzz_ptx, shrunk_programs_are_lighter_and_well_defined)
+{
+    Rng rng = rng_new(1, "walk");
+    for (unsigned i = 0; i < 30; i++) {
+        g_autofree Sketch *sketch = generate(i);
+        for (;;) {
+            g_autoptr(GPtrArray) candidates = g_ptr_array_new_with_free_func(g_free);
+            generator->shrink(sketch, candidates);
+            if (!candidates->len)
+                break;
+            Sketch *next = g_ptr_array_steal_index(candidates, rng_below(&rng, candidates->len));
+            cr_assert_lt(generator->weight(next), generator->weight(sketch));
+            g_free(sketch);
+            sketch = next;
+            g_bytes_unref(run_cleanly(sketch, (EmuOptions){0}));
+        }
+        cr_assert_leq(count_instructions(sketch), 1);
+    }
+}
+
+/* Results are left unused, so that ptxas has little to do but check them. */
+static GBytes *every_opcode(const Opcodes *table)
+{
+    GString *text = g_string_new("");
+    generator->print_preamble(table, text);
+    g_autofree Sketch *sketch = g_new0(Sketch, 1);
+    for (guint i = 0; i < table->all->len; i++) {
+        Node node = {.opcode = table->all->pdata[i]};
+        sketch->register_count = MAX(sketch->register_count, 1);
+        for (unsigned d = 0; d < node.opcode->destination_count; d++)
+            node.destinations[d] = sketch_add_register(sketch, node.opcode->destinations[d]);
+        if (node.opcode->role < ROLE_IF)
+            sketch_insert(sketch, sketch->node_count, node);
+        if (sketch->node_count == 60 || i + 1 == table->all->len) {
+            g_autofree char *name = g_strdup_printf("k%u", i);
+            generator->print_kernel(sketch, name, text);
+            sketch->node_count = sketch->register_count = 0;
+        }
+    }
+    return g_string_free_to_bytes(text);
+}
+
+Test(fuzz_ptxas, accepts_every_opcode, .init = bench_open_real, .fini = bench_close)
+{
+    const Tool *ptxas = bench_newest(TOOL_PTXAS, LANGUAGE_PTX);
+    static const char *const archs[] = {"sm_80", "sm_90"};
+    for (size_t i = 0; i < G_N_ELEMENTS(archs); i++) {
+        Opcodes *table = generator->open(archs[i]);
+        g_autoptr(GBytes) ptx = every_opcode(table);
+        generator->close(table);
+        g_autofree char *settings = g_strconcat("arch=", archs[i], NULL);
+        build_free(bench_assemble(ptxas, ptx, settings, VERDICT_PASS));
+    }
+}
