@@ -22,10 +22,12 @@ test('diffkern', test_program, depends: [diffkern, manual], timeout: 900)
 # `ninja tests/bench-NAME` builds one; each program's first lines say how to run it.
 benchmarks = {
   'bounds': ['bench/bounds.c', 'bench/specimen.c'],
+  'emulator': ['bench/emulator.c', 'bench/specimen.c'],
   'history': ['bench/history.c'],
   'mutations': ['bench/mutations.c', 'bench/mutate.c', 'bench/specimen.c'],
 }
 foreach name, program_sources : benchmarks
   executable('bench-' + name, program_sources, dependencies: diffkern_dep, build_by_default: false,
-    c_args: common_warnings + ['-DDK_TEST_PROGRAM="@0@"'.format(diffkern.full_path())])
+    include_directories: '../kernels/include',
+    c_args: common_warnings + ['-O2', '-fno-tree-vectorize', '-DDK_TEST_PROGRAM="@0@"'.format(diffkern.full_path())])
 endforeach
