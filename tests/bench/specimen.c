@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
+#include "harness/engine/plan.h"
 #include "harness/manifest/catalogue.h"
 
 enum {
@@ -24,14 +25,14 @@ static void require(const GError *error)
 
 Laboratory laboratory_open(int argc, char **argv, const GOptionEntry *options)
 {
-    g_auto(GStrv) defines = NULL;
+    g_auto(GStrv) defines = nullptr;
     const GOptionEntry common[] = {
         {"define", 'D', 0, G_OPTION_ARG_STRING_ARRAY, &defines, "Override a param", "NAME=VALUE"},
-        {0}};
+        {}};
     g_autoptr(GOptionContext) context = g_option_context_new("[KERNEL...]");
-    g_option_context_add_main_entries(context, options, NULL);
-    g_option_context_add_main_entries(context, common, NULL);
-    g_autoptr(GError) error = NULL;
+    g_option_context_add_main_entries(context, options, nullptr);
+    g_option_context_add_main_entries(context, common, nullptr);
+    g_autoptr(GError) error = nullptr;
     g_option_context_parse(context, &argc, &argv, &error);
     require(error);
     g_setenv("DIFFKERN_PROGRAM", DK_TEST_PROGRAM, FALSE);
@@ -39,7 +40,7 @@ Laboratory laboratory_open(int argc, char **argv, const GOptionEntry *options)
     require(error);
     laboratory.builder =
         builder_new(laboratory.toolbox, &(BuilderOptions){.timeout_ms = TIMEOUT_MS});
-    laboratory.frontends = toolbox_select_frontends(laboratory.toolbox, NULL, &error);
+    laboratory.frontends = toolbox_select_frontends(laboratory.toolbox, nullptr, &error);
     require(error);
     g_autoptr(GPtrArray) paths = catalogue_select((const char *const *)argv + 1, &error);
     require(error);
@@ -70,14 +71,16 @@ Specimen *specimen_new(const Laboratory *laboratory, const Manifest *manifest, c
     axes_set(&request.axes, AXIS_OPT, opt ? opt : "0");
     axes_set(&request.axes, AXIS_BOUNDS, "off");
     axes_set(&request.axes, AXIS_FP, fp_names[fp]);
-    g_autoptr(GError) error = NULL;
+    if (!opt)
+        request.axes = plan_donor_axes(&request.axes, frontend->name);
+    g_autoptr(GError) error = nullptr;
     g_autoptr(Build) build =
         build_frontend(laboratory->builder, manifest_source(manifest), &request, &error);
     require(error);
     if (build->verdict != VERDICT_PASS)
-        return NULL;
+        return nullptr;
     Specimen *specimen = g_new(Specimen, 1);
-    const char *text = g_bytes_get_data(build->output, NULL);
+    const char *text = g_bytes_get_data(build->output, nullptr);
     specimen->program = emu_program_new(text, strlen(text), manifest_name(manifest), &error);
     require(error);
     specimen->build = g_steal_pointer(&build);
@@ -95,7 +98,7 @@ void specimen_free(Specimen *specimen)
 
 Trial *trial_for_seed(const Manifest *manifest, uint64_t seed)
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     Trial *trial =
         manifest_trial(manifest, &(TrialRequest){.seed = seed, .timeout_ms = TIMEOUT_MS}, &error);
     require(error);
@@ -104,9 +107,9 @@ Trial *trial_for_seed(const Manifest *manifest, uint64_t seed)
 
 Bounds *bounds_from(const Specimen *donor, const Trial *trial, FpMode fp)
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     Bounds *bounds =
-        bounds_derive(donor->program, donor->build->symbols, trial, fp, &(EmuOptions){0}, &error);
+        bounds_derive(donor->program, donor->build->symbols, trial, fp, &(EmuOptions){}, &error);
     require(error);
     return bounds;
 }

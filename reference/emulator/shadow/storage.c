@@ -1,0 +1,306 @@
+/* Where shadows wait: cells for registers and stacks, which belong to one warp, and ledgers of
+ * single shadows for shared and global memory. All of it is allocated on the first store. */
+#include "reference/emulator/shadow/tracker.h"
+
+enum {
+    CHUNK_ENTRIES = 256,
+    CHUNK_BYTES = CHUNK_ENTRIES * 8,
+};
+
+/* Each of the four cells of an aligned eight bytes has its own plane, so that an array of doubles
+ * fills one and leaves three unallocated. Blocks on other threads add chunks at any time. */
+struct Ledger {
+    size_t chunk_count;
+    unsigned planes_in_use;
+    Shadow *chunks[][REGISTER_CELLS];
+};
+
+static const Cell no_cells[REGISTER_CELLS];
+
+FrameCells *tracker_frame(Tracker *t)
+{
+    void **state = observer_frame_state(t->x);
+    if (G_LIKELY(*state))
+        return *state;
+    FrameCells *frame = t->spare_frames;
+    if (frame)
+        t->spare_frames = frame->next_spare;
+    else
+        frame = g_new0(FrameCells, 1);
+    frame->kind = STATE_FRAME;
+    frame->tracker = t;
+    frame->count = observer_register_count(t->x);
+    if (frame->count > frame->capacity) {
+        g_free(frame->in_use);
+        g_free(frame->cells);
+        frame->capacity = frame->count;
+        frame->in_use = g_malloc0(frame->capacity);
+        frame->cells = g_malloc0_n(frame->capacity, sizeof *frame->cells);
+    }
+    return *state = frame;
+}
+
+void frame_cells_release(FrameCells *frame)
+{
+    for (uint32_t i = 0; i < frame->count; i++) {
+        for (unsigned cell = 0; frame->in_use[i] && cell < REGISTER_CELLS; cell++)
+            cell_drop(&frame->cells[i][cell], ALL_LANES);
+        frame->in_use[i] = false;
+    }
+    frame->next_spare = frame->tracker->spare_frames;
+    frame->tracker->spare_frames = frame;
+}
+
+void tracker_free_frames(Tracker *t)
+{
+    while (t->spare_frames) {
+        FrameCells *frame = t->spare_frames;
+        t->spare_frames = frame->next_spare;
+        g_free(frame->in_use);
+        g_free(frame->cells);
+        g_free(frame);
+    }
+}
+
+WarpCells *tracker_warp(Tracker *t)
+{
+    void **state = observer_warp_state(t->x);
+    if (!*state) {
+        WarpCells *warp = g_new0(WarpCells, 1);
+        warp->kind = STATE_WARP;
+        *state = warp;
+    }
+    return *state;
+}
+
+void warp_cells_release(WarpCells *warp)
+{
+    for (size_t i = 0; i < warp->count; i++)
+        cell_drop(&warp->stack[i], ALL_LANES);
+    g_free(warp->stack);
+    g_free(warp);
+}
+
+const Cell *source_cells(Tracker *t, unsigned index)
+{
+    Slot slot = t->x->op->sources[index];
+    return slot.bank == BANK_FRAME ? tracker_frame(t)->cells[slot_index(slot)] : no_cells;
+}
+
+Cell *slot_cells(Tracker *t, Slot slot)
+{
+    if (slot.bank != BANK_FRAME)
+        return nullptr;
+    FrameCells *frame = tracker_frame(t);
+    frame->in_use[slot_index(slot)] = true;
+    return frame->cells[slot_index(slot)];
+}
+
+void destination_take(Tracker *t, unsigned index, Cell *cells)
+{
+    Slot slot = t->x->op->destinations[index];
+    Cell *own = slot_cells(t, slot);
+    uint32_t lanes = 0;
+    for (unsigned cell = 0; cell < REGISTER_CELLS; cell++) {
+        if (own) {
+            cell_assign(&own[cell], cells[cell], t->x->mask);
+            lanes |= own[cell].lanes;
+        }
+        cell_drop(&cells[cell], ALL_LANES);
+    }
+    if (own && !lanes)
+        tracker_frame(t)->in_use[slot_index(slot)] = false;
+}
+
+void destinations_drop(Tracker *t)
+{
+    const Op *op = t->x->op;
+    const FrameCells *frame = tracker_frame(t);
+    for (unsigned i = 0; i < op->destination_count; i++) {
+        Slot slot = op->destinations[i];
+        if (slot.bank == BANK_FRAME && frame->in_use[slot_index(slot)])
+            destination_take(t, i, (Cell[REGISTER_CELLS]){});
+    }
+}
+
+Cell *stack_cells(Tracker *t, uint64_t offset, size_t count)
+{
+    WarpCells *warp = tracker_warp(t);
+    size_t end = offset / 2 + count;
+    if (end > warp->count) {
+        size_t grown = 2 * end;
+        warp->stack = g_renew(Cell, warp->stack, grown);
+        memset(warp->stack + warp->count, 0, (grown - warp->count) * sizeof(Cell));
+        warp->count = grown;
+    }
+    return warp->stack + offset / 2;
+}
+
+static Ledger *ledger_new(uint64_t size_bytes)
+{
+    size_t chunk_count = size_bytes / CHUNK_BYTES + 1;
+    Ledger *ledger = g_malloc0(sizeof *ledger + chunk_count * sizeof *ledger->chunks);
+    ledger->chunk_count = chunk_count;
+    return ledger;
+}
+
+void ledger_free(Ledger *ledger)
+{
+    for (size_t chunk = 0; ledger && chunk < ledger->chunk_count; chunk++) {
+        for (unsigned plane = 0; plane < REGISTER_CELLS; plane++)
+            g_free(ledger->chunks[chunk][plane]);
+    }
+    g_free(ledger);
+}
+
+static inline Shadow *ledger_entry(Ledger *ledger, uint64_t offset, bool create)
+{
+    if (offset / CHUNK_BYTES >= ledger->chunk_count)
+        return nullptr;
+    unsigned plane = offset / 2 % REGISTER_CELLS;
+    Shadow **place = &ledger->chunks[offset / CHUNK_BYTES][plane];
+    Shadow *chunk = g_atomic_pointer_get(place);
+    if (!chunk && create) {
+        chunk = g_new0(Shadow, CHUNK_ENTRIES);
+        g_atomic_int_or(&ledger->planes_in_use, 1u << plane);
+        if (!g_atomic_pointer_compare_and_exchange(place, nullptr, chunk))
+            g_free(chunk);
+        chunk = g_atomic_pointer_get(place);
+    }
+    return chunk ? &chunk[offset / 8 % CHUNK_ENTRIES] : nullptr;
+}
+
+const Shadow *ledger_find(const Ledger *ledger, uint64_t offset)
+{
+    const Shadow *entry = ledger ? ledger_entry((Ledger *)ledger, offset, false) : nullptr;
+    return entry && entry->sigma != 0 ? entry : nullptr;
+}
+
+static bool ledger_is_empty(const Ledger *ledger)
+{
+    return !g_atomic_int_get(&ledger->planes_in_use);
+}
+
+static Ledger *ledger_of(Tracker *t, Place place)
+{
+    if (place.space == PTX_SHARED)
+        return t->shared ? t->shared : (t->shared = ledger_new(place.size_bytes));
+    if (place.space != PTX_GLOBAL)
+        return nullptr;
+    if (place.region < t->ledgers->len && t->ledgers->pdata[place.region])
+        return t->ledgers->pdata[place.region];
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&t->run->lock);
+    GPtrArray *all = t->run->ledgers;
+    g_ptr_array_set_size(all, (gint)MAX(all->len, place.region + 1));
+    g_ptr_array_set_size(t->ledgers, (gint)all->len);
+    if (!all->pdata[place.region])
+        all->pdata[place.region] = ledger_new(place.size_bytes);
+    return t->ledgers->pdata[place.region] = all->pdata[place.region];
+}
+
+Shadow *storage_entry(Tracker *t, uint64_t address, bool create)
+{
+    Place place = memory_place(t->x, address);
+    Ledger *ledger = ledger_of(t, place);
+    return ledger ? ledger_entry(ledger, place.offset, create) : nullptr;
+}
+
+TRACKER_VECTORISED(find_lanes_within,
+                   ([[maybe_unused]] Tracker * t, const uint64_t *addresses, uint64_t base,
+                    uint64_t size_bytes, uint32_t *lanes),
+                   (t, addresses, base, size_bytes, lanes))
+{
+    uint32_t within = 0;
+    EACH_LANE (lane)
+        within |= addresses[lane] - base < size_bytes ? lane_bits[lane] : 0;
+    *lanes &= within;
+}
+
+/* Lanes whose accesses go together: to one stack address, or into one region. */
+typedef struct {
+    uint32_t lanes;
+    Place place;    /* of the first of them */
+    uint64_t base;  /* what to take from a lane's address to get its offset */
+    Ledger *ledger; /* null for the stack, and where no shadows are kept */
+} Group;
+
+static Group next_group(Tracker *t, uint32_t *lanes, const uint64_t *addresses, unsigned offset)
+{
+    uint32_t first = (uint32_t)__builtin_ctz(*lanes);
+    Group group = {.lanes = *lanes, .place = memory_place(t->x, addresses[first] + offset)};
+    group.base = addresses[first] - group.place.offset;
+    if (group.place.space == PTX_LOCAL) {
+        find_lanes_within(t, addresses, addresses[first], 1, &group.lanes);
+    } else {
+        find_lanes_within(t, addresses, group.base, group.place.size_bytes, &group.lanes);
+        group.ledger = ledger_of(t, group.place);
+    }
+    group.lanes |= 1u << first;
+    *lanes &= ~group.lanes;
+    return group;
+}
+
+/* A single byte has a cell only if it is the upper of a pair. */
+static uint32_t lanes_with_cells(uint32_t lanes, const uint64_t *addresses, unsigned offset,
+                                 unsigned size_bytes)
+{
+    FOR_LANES (lane, size_bytes == 1 ? lanes : 0)
+        lanes &= ~((uint32_t)((addresses[lane] + offset) % 2 == 0) << lane);
+    return lanes;
+}
+
+void storage_load(Tracker *t, uint32_t lanes, const uint64_t *addresses, unsigned offset,
+                  unsigned size_bytes, Cell *cells)
+{
+    unsigned count = (size_bytes + 1) / 2;
+    for (lanes = lanes_with_cells(lanes, addresses, offset, size_bytes); lanes;) {
+        Group group = next_group(t, &lanes, addresses, offset);
+        if (group.place.space == PTX_LOCAL) {
+            const Cell *stack = stack_cells(t, group.place.offset, count);
+            for (unsigned cell = 0; cell < count; cell++)
+                cell_assign(&cells[cell], stack[cell], group.lanes);
+        }
+        if (!group.ledger || ledger_is_empty(group.ledger))
+            continue;
+        FOR_LANES (lane, group.lanes) {
+            for (unsigned cell = 0; cell < count; cell++) {
+                const Shadow *entry =
+                    ledger_entry(group.ledger, addresses[lane] - group.base + 2 * cell, false);
+                if (entry && entry->sigma != 0)
+                    cell_put(&cells[cell], &t->sheets, lane, entry);
+            }
+        }
+    }
+}
+
+static void ledger_store(const Group *group, const uint64_t *addresses, unsigned offset, Cell cell)
+{
+    if (!(cell.lanes & group->lanes) && ledger_is_empty(group->ledger))
+        return;
+    FOR_LANES (lane, group->lanes) {
+        bool has_shadow = cell.lanes >> lane & 1;
+        Shadow *entry =
+            ledger_entry(group->ledger, addresses[lane] - group->base + offset, has_shadow);
+        if (entry && has_shadow)
+            *entry = cell_get(cell, lane);
+        else if (entry)
+            entry->sigma = 0;
+    }
+}
+
+void storage_store(Tracker *t, uint32_t lanes, const uint64_t *addresses, unsigned offset,
+                   unsigned size_bytes, const Cell *cells)
+{
+    unsigned count = (size_bytes + 1) / 2;
+    for (lanes = lanes_with_cells(lanes, addresses, offset, size_bytes); lanes;) {
+        Group group = next_group(t, &lanes, addresses, offset);
+        Cell *stack =
+            group.place.space == PTX_LOCAL ? stack_cells(t, group.place.offset, count) : nullptr;
+        for (unsigned cell = 0; cell < count; cell++) {
+            if (stack)
+                cell_assign(&stack[cell], cells[cell], group.lanes);
+            else if (group.ledger)
+                ledger_store(&group, addresses, 2 * cell, cells[cell]);
+        }
+    }
+}

@@ -1,0 +1,254 @@
+/* The state of a run with shadows, and what the files of this folder ask of each other. */
+#pragma once
+
+#include "reference/emulator/float_op.h"
+#include "reference/emulator/observer.h"
+#include "reference/emulator/shadow/shadow.h"
+#include "reference/emulator/shadow/sheet.h"
+
+/* The shadows of one region of global or shared memory. */
+typedef struct Ledger Ledger;
+
+struct ShadowRun {
+    const Workload *workload;
+    ShadowOptions options;
+    Isa isa;
+    Outcome *outcome;
+    uint64_t launches;
+    uint8_t *plans; /* by Op.site, filled in as they are met */
+    GMutex lock;    /* for all that follows */
+    ShadowEvents events;
+    GPtrArray *ledgers;        /* by region; null until it is stored to */
+    GPtrArray *idle;           /* Tracker */
+    GHashTable *narrow_places; /* by Op.site */
+};
+
+enum {
+    MAX_OPERANDS = 3
+};
+
+/* A floating-point source, across the warp. Lanes with no shadow have 0 in `sigma` and `traits`. */
+typedef struct {
+    alignas(64) double value[WARP_LANES];
+    uint64_t bits[WARP_LANES];
+    double sigma[WARP_LANES]; /* fitted to the value, and so perhaps negative */
+    uint32_t traits[WARP_LANES];
+    const Sheet *sheet; /* never null */
+    uint32_t lanes;     /* with a shadow */
+    FloatFormat format;
+} Operand;
+
+/* What one operation does to errors. Arrays are by lane. */
+typedef struct {
+    Operand result; /* its value, bits and format */
+    double slope[MAX_OPERANDS][WARP_LANES];
+    double error[WARP_LANES];  /* the true result of these operands, less the computed one */
+    double random[WARP_LANES]; /* these three are as for tangent_add_error */
+    double steady[WARP_LANES];
+    double worst[WARP_LANES];
+    double mass[WARP_LANES]; /* these two only with `is_sum` */
+    float terms[WARP_LANES];
+    uint32_t traits[WARP_LANES];
+    unsigned operand_count;
+    bool is_sum;
+    bool flushes; /* subnormal operands and results may become zero */
+} Effect;
+
+/* What an observer's state pointer points to starts with one of these. */
+typedef enum {
+    STATE_BLOCK,
+    STATE_WARP,
+    STATE_FRAME,
+} StateKind;
+
+/* The operands of a matrix product. */
+typedef struct Factors Factors;
+
+/* Follows one block at a time, on one thread. */
+typedef struct {
+    StateKind kind;
+    ShadowRun *run;
+    Exec *x;
+    Isa isa;
+    Rng noise;
+    Rng leanings;
+    ShadowEvents events;
+    SheetPool sheets;
+    Ledger *shared;
+    GPtrArray *ledgers;    /* the run's, as far as this thread has seen them */
+    GHashTable *routines;  /* the library's verdict on each name, by address */
+    GHashTable *described; /* the sites that it has noted as narrow */
+    struct FrameCells *spare_frames;
+    Register overwritten;           /* the old value of a destination that is also a source */
+    Cell displaced[REGISTER_CELLS]; /* what was in memory before an atomic */
+    Factors *factors;
+    Operand operands[MAX_OPERANDS];
+    Effect effect;
+} Tracker;
+
+typedef struct FrameCells {
+    StateKind kind;
+    Tracker *tracker;
+    struct FrameCells *next_spare;
+    uint32_t capacity;
+    uint32_t count;
+    uint8_t *in_use; /* by register: false if all its cells are empty */
+    Cell (*cells)[REGISTER_CELLS];
+} FrameCells;
+
+typedef struct {
+    StateKind kind;
+    size_t count;
+    Cell *stack;
+    uint8_t leanings[WARP_LANES]; /* decisions that each thread has had pushed */
+} WarpCells;
+
+/* The body that follows is compiled for each Isa, and sees `t`. */
+#define TRACKER_VECTORISED(name, parameters, arguments)                                            \
+    ALWAYS_INLINE void name##_body parameters;                                                     \
+    TARGET_AVX2 static void name##_avx2 parameters                                                 \
+    {                                                                                              \
+        name##_body arguments;                                                                     \
+    }                                                                                              \
+    TARGET_AVX512 static void name##_avx512 parameters                                             \
+    {                                                                                              \
+        name##_body arguments;                                                                     \
+    }                                                                                              \
+    static void name parameters                                                                    \
+    {                                                                                              \
+        if (t->isa == ISA_AVX512)                                                                  \
+            name##_avx512 arguments;                                                               \
+        else if (t->isa == ISA_AVX2)                                                               \
+            name##_avx2 arguments;                                                                 \
+        else                                                                                       \
+            name##_body arguments;                                                                 \
+    }                                                                                              \
+    ALWAYS_INLINE void name##_body parameters
+
+/* 1 << lane, for loops that are to be vectorised. */
+extern const uint32_t lane_bits[WARP_LANES];
+
+static inline unsigned top_cell(FloatFormat format, unsigned element)
+{
+    return (float_width(format) * (element + 1) - 1) / CELL_BITS;
+}
+
+static inline uint64_t lane_element(const Register *reg, uint32_t lane, unsigned width,
+                                    unsigned element)
+{
+    return width > 32 ? reg->u64[lane] : reg->u32[lane] >> element * width & low_bits(width);
+}
+
+/* A source's value before the op, for use after it. */
+static inline const Register *tracker_source(const Tracker *t, unsigned index)
+{
+    return t->x->s[index] == t->x->d[0] ? &t->overwritten : t->x->s[index];
+}
+
+/* storage.c: cells in registers, on the stack, and in shared and global memory. */
+
+FrameCells *tracker_frame(Tracker *t);
+WarpCells *tracker_warp(Tracker *t);
+void frame_cells_release(FrameCells *frame);
+void warp_cells_release(WarpCells *warp);
+void tracker_free_frames(Tracker *t);
+
+/* REGISTER_CELLS of them, to read. */
+const Cell *source_cells(Tracker *t, unsigned index);
+
+/* Moves REGISTER_CELLS cells into the active lanes of a destination, and leaves them empty. */
+void destination_take(Tracker *t, unsigned index, Cell *cells);
+void destinations_drop(Tracker *t);
+
+/* For changing a register's cells in place; null unless it is of BANK_FRAME. */
+Cell *slot_cells(Tracker *t, Slot slot);
+
+/* The cells from a byte offset in the warp's stacks. Valid until the next call. */
+Cell *stack_cells(Tracker *t, uint64_t offset, size_t count);
+
+/* Between `cells` and the `size_bytes` at each lane's generic address plus `offset`. */
+void storage_load(Tracker *t, uint32_t lanes, const uint64_t *addresses, unsigned offset,
+                  unsigned size_bytes, Cell *cells);
+void storage_store(Tracker *t, uint32_t lanes, const uint64_t *addresses, unsigned offset,
+                   unsigned size_bytes, const Cell *cells);
+
+/* The shadow whose top byte is at `address` in shared or global memory. null if there is none and
+ * `create` is false, and for other places. */
+Shadow *storage_entry(Tracker *t, uint64_t address, bool create);
+
+const Shadow *ledger_find(const Ledger *ledger, uint64_t offset);
+void ledger_free(Ledger *ledger);
+
+/* effect.c: from operands and an effect to the result's shadows. */
+
+/* Element `element` of a register. */
+void operand_load(Tracker *t, Operand *operand, const Register *reg, Cell cell, FloatFormat format,
+                  unsigned element);
+void operand_set_constant(Operand *operand, double value);
+Shadow operand_shadow(const Operand *operand, uint32_t lane);
+double operand_reach(const Operand *operand, uint32_t lane);
+
+/* Starts an effect with no slopes and no error. */
+void effect_start(Tracker *t, unsigned operand_count, const Register *result, FloatFormat format,
+                  unsigned element);
+
+/* Adds an error that is known only by the most that it can be. */
+void effect_add_bound(Effect *effect, uint32_t lane, double bound);
+
+/* The same for an approximation, which may well be biased. */
+void effect_add_approximation(Effect *effect, uint32_t lane, double bound);
+
+typedef double Curve(double a, double b, double c);
+
+/* Measures the slopes and the curvature of `curve` within the operands' reaches. */
+void effect_follow_curve(Tracker *t, uint32_t lane, Curve *curve);
+
+/* The result's shadows, for the active lanes. The caller owns the cell. */
+Cell effect_apply(Tracker *t);
+
+/* Whether rounding to `format` loses precision. If so the op under way is noted as a place. */
+bool tracker_is_narrow(Tracker *t, FloatFormat format);
+
+/* Each of these follows the op under way. */
+
+/* moves.c */
+void follow_move(Tracker *t);
+void follow_select(Tracker *t);
+void follow_copy_sign(Tracker *t);
+void follow_bits(Tracker *t);
+void follow_shuffle(Tracker *t);
+void follow_load(Tracker *t);
+void follow_store(Tracker *t);
+void follow_copy(Tracker *t);
+
+/* atomics.c */
+void follow_atomic_sum_before(Tracker *t);
+void follow_atomic_sum(Tracker *t);
+void follow_atomic_choice_before(Tracker *t);
+void follow_atomic_choice(Tracker *t);
+void follow_atomic_count(Tracker *t);
+
+/* arithmetic.c. An op is `pinned` if it spells its rounding, which forbids fusing it. */
+void follow_pinned(Tracker *t);
+void follow_linear(Tracker *t);
+void follow_curved(Tracker *t);
+void follow_extremum(Tracker *t);
+void follow_conversion(Tracker *t);
+
+/* Whether a number has so few digits that sums of its kind are exact in any order. */
+ALWAYS_INLINE bool is_short(double number, double roundoff)
+{
+    return (nearbyint(number * 256) == number * 256) & (fabs(number) * roundoff < 1);
+}
+
+/* decisions.c, before the op. */
+void weigh_comparison(Tracker *t);
+void weigh_sign(Tracker *t); /* of copysign and slct */
+void weigh_rounding(Tracker *t);
+
+/* library.c: true if the call was to a math function, which has now been computed. */
+bool follow_library_call(Tracker *t, const ObservedCall *call);
+
+/* matrix.c */
+void follow_matrix_before(Tracker *t);
+void follow_matrix(Tracker *t);
