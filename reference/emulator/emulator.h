@@ -2,7 +2,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "support/workload.h"
@@ -17,6 +16,12 @@ EmuProgram *emu_program_new(const char *text, size_t size_bytes, const char *fil
 void emu_program_free(EmuProgram *program);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(EmuProgram, emu_program_free)
 
+/* The host's vector instruction sets, weakest first, of which it has the first emu_isa_count. A
+ * program starts with the last of those, and must not be running when it is given another. */
+extern const char *const emu_isa_names[];
+unsigned emu_isa_count(void);
+void emu_program_use_isa(EmuProgram *program, unsigned isa);
+
 /* All zero gives the defaults. */
 typedef struct {
     bool unchecked;       /* no race or uninitialised-value checks, and no Outcome.flags */
@@ -28,6 +33,6 @@ typedef struct {
     unsigned timeout_ms;
 } EmuOptions;
 
-/* Runs every step. `symbols` is as for step_symbol. Never returns NULL. */
+/* Runs every step. `symbols` is as for step_symbol. Never returns null. */
 Outcome *emu_run(const EmuProgram *program, const Workload *workload, GHashTable *symbols,
                  const EmuOptions *options);

@@ -28,18 +28,17 @@ static bool prepare_barrier(Op *op)
     return true;
 }
 
-#define CONTROL(spelling, control)                                                                 \
-    {                                                                                              \
-        spelling, "", NULL, FORM_CONTROL, .mode = (control)                                        \
-    }
+#define CONTROL(spelling, control) {spelling, "", nullptr, FORM_CONTROL, .mode = (control)}
 #define BARRIER_AS(spelling, operands, kind)                                                       \
-    {                                                                                              \
-        spelling, operands, NULL, FORM_CONTROL, .prepare = prepare_barrier,                        \
-                                                .mode = CONTROL_BARRIER | (kind)                   \
-    }
+    {spelling,                                                                                     \
+     operands,                                                                                     \
+     nullptr,                                                                                      \
+     FORM_CONTROL,                                                                                 \
+     .prepare = prepare_barrier,                                                                   \
+     .mode = CONTROL_BARRIER | (kind)}
 #define BARRIER(spelling, operands, kind)                                                          \
     BARRIER_AS("bar{.cta}" spelling, operands, kind),                                              \
-        BARRIER_AS("barrier{.cta}{.aligned}" spelling, operands, kind)
+        BARRIER_AS("barrier{.cta}" spelling "{.aligned}", operands, kind)
 
 const Form control_forms[] = {
     CONTROL("bra{.uni}", CONTROL_BRANCH),
@@ -56,5 +55,5 @@ const Form control_forms[] = {
     BARRIER(".red(.and|.or).pred", "=T u32 u32 pred", 0),
     {"bar.warp.sync", "b32", &sync_warp, .kind = FORM_COLLECTIVE},
     {"nanosleep.u32", "T", &doze, FORM_EFFECT, .min_sm = 70},
-    {NULL},
+    {nullptr},
 };

@@ -71,10 +71,10 @@ SCALAR_HANDLER(between_floats)
     VECTOR_HANDLER(name)                                                                           \
     {                                                                                              \
         const Register *source = x->s[0];                                                          \
-        __typeof__(source->type[0] + 0) results[WARP_LANES];                                       \
+        typeof(source->type[0] + 0) results[WARP_LANES];                                           \
         EACH_LANE (lane) {                                                                         \
             const S a = LANE_GET(S, source, lane);                                                 \
-            results[lane] = (__typeof__(results[0]))(expression);                                  \
+            results[lane] = (typeof(results[0]))(expression);                                      \
         }                                                                                          \
         memcpy(x->d[0]->type, results, sizeof results);                                            \
         settle;                                                                                    \
@@ -163,7 +163,7 @@ const Form convert_forms[] = {
     ONE("(" ROUNDING ").bf16" INTEGERS, from_integer, 90),
     ONE("(" INTEGRAL "){.ftz}{.sat}" INTEGERS ".f32", to_integer, 0),
     ONE("(" INTEGRAL "){.sat}" INTEGERS "(.f16|.f64)", to_integer, 0),
-    ONE("(" INTEGRAL ")" INTEGERS ".bf16", to_integer, 90),
+    ONE("(" INTEGRAL ")(.u16|.u32|.u64|.s16|.s32|.s64).bf16", to_integer, 90),
 
     ONE("{" INTEGRAL "}{.sat}.f16.f16", between_floats, 0),
     ONE("{" INTEGRAL "}.bf16.bf16", between_floats, 90),
@@ -198,6 +198,6 @@ const Form convert_forms[] = {
      .min_sm = 72},
     {.spelling = "cvt.pack.sat(.u2|.s2|.u4|.s4).s32.b32", .operands = "=u32 U U V",
      .handler = &pack, .min_sm = 75},
-    {0},
+    {},
 };
 /* clang-format on */

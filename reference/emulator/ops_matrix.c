@@ -34,7 +34,7 @@ typedef struct {
     uint32_t exclusive : 1; /* .xor */
     uint32_t transposed : 1;
 } MatrixOptions;
-G_STATIC_ASSERT(sizeof(MatrixOptions) == sizeof(uint32_t));
+static_assert(sizeof(MatrixOptions) == sizeof(uint32_t));
 
 static MatrixOptions matrix_options(const Op *op)
 {
@@ -45,8 +45,8 @@ static MatrixOptions matrix_options(const Op *op)
 
 static bool prepare(Op *op)
 {
-    static const char *const roles[] = {"a", "b", "c", NULL};
-    static const char *const roundings[] = {"rn", "rz", "rm", "rp", NULL};
+    static const char *const roles[] = {"a", "b", "c", nullptr};
+    static const char *const roundings[] = {"rn", "rz", "rm", "rp", nullptr};
     int role = op_which(op, roles);
     MatrixOptions options = {
         .kind = op->mode & 3,
@@ -65,7 +65,7 @@ static bool prepare(Op *op)
         char *rest;
         options.m = strtoul(word + 2, &rest, 10) & 63;
         options.n = strtoul(rest + 1, &rest, 10) & 63;
-        options.k = *rest == 'k' ? strtoul(rest + 1, NULL, 10) & 511 : 0;
+        options.k = *rest == 'k' ? strtoul(rest + 1, nullptr, 10) & 511 : 0;
     }
     options.column_major = column_major & 3;
     memcpy(&op->mode, &options, sizeof options);
@@ -187,7 +187,7 @@ static bool move_register(Exec *x, unsigned index, unsigned piece_bits, const ui
 {
     bool is_load = x->op->destination_count > 0;
     unsigned width = MAX(piece_bits, 32);
-    Datum wholes[WARP_LANES] = {0}, pieces[WARP_LANES];
+    Datum wholes[WARP_LANES] = {}, pieces[WARP_LANES];
     for (unsigned shift = 0; shift < width; shift += piece_bits, addresses += WARP_LANES) {
         FOR_LANES (lane, is_load ? 0 : ALL_LANES)
             pieces[lane] = datum_part(source_datum(x, 1 + index, lane), shift, piece_bits);
@@ -225,7 +225,7 @@ static bool check_tile(Exec *x, const MatrixOperand *operand)
 
 SCALAR_HANDLER(transfer)
 {
-    MatrixOperand operand = {0};
+    MatrixOperand operand = {};
     matrix_transfer_of(x->op, &operand);
     if (!is_whole_warp(x) || !memory_resolve(x) ||
         (has_stride(x->op, &operand) &&
@@ -284,7 +284,7 @@ SCALAR_HANDLER(rows)
 SCALAR_HANDLER(transpose)
 {
     FOR_LANES (lane, is_whole_warp(x) ? ALL_LANES : 0) {
-        Datum whole = {0};
+        Datum whole = {};
         for (unsigned half = 0; half < 2; half++) {
             unsigned row = lane % 4 * 2 + half, column = lane / 4;
             Datum source = source_datum(x, 0, 4 * row + column / 2);
@@ -365,18 +365,17 @@ static uint32_t integer_dot(MatrixOptions options, const int16_t *a, const int16
 
 static TensorSum tensor_sum_of(MatrixOptions options, const MatrixProduct *product)
 {
-    TensorSum sum = {
-        .a = float_format_of(product->a.type),
+    unsigned bits = product->a.fragment.element_bits;
+    return (TensorSum){
+        .method = product->a.fragment.quads ? TENSOR_SINGLES
+                  : bits == 64              ? TENSOR_FMAS
+                  : bits == 8               ? TENSOR_INTERLEAVED
+                                            : TENSOR_BLOCKS,
         .c = float_format_of(product->c.type),
         .d = {.format = float_format_of(product->d.type), .rounding = options.rounding},
         .k = options.k,
-        .step = MIN(options.k, 16),
+        .step = bits == 32 && options.kind == MATRIX_WMMA_PRODUCT ? 4 : options.k,
     };
-    if (sum.a == FLOAT_F64 || product->a.fragment.quads)
-        sum.step = 1;
-    else if (sum.a == FLOAT_TF32 && options.kind == MATRIX_WMMA_PRODUCT)
-        sum.step = 4;
-    return sum;
 }
 
 typedef struct {
@@ -433,7 +432,7 @@ SCALAR_HANDLER(multiply)
     unsigned bits = d->fragment.element_bits, packed = fragment_elements_per_register(&d->fragment);
     for (unsigned index = 0; index < d->register_count; index++) {
         FOR_LANES (lane, ALL_LANES) {
-            Datum whole = {0};
+            Datum whole = {};
             for (unsigned part = 0; part < packed; part++) {
                 FragmentPlace place = fragment_place(&d->fragment, lane, index * packed + part);
                 datum_insert(&whole, part * bits, result_at(&work, place));
@@ -478,8 +477,8 @@ SCALAR_HANDLER(multiply)
     LOAD(".b", LAYOUT, shape, BYTES, b_bytes ":b32", 72), \
     LOAD(".a", LAYOUT, shape, ".bf16", a_bfloats ":b32", 80), \
     LOAD(".b", LAYOUT, shape, ".bf16", b_bfloats ":b32", 80), \
-    WMMA_ANY(shape ".s32" BYTES BYTES ".s32{.satfinite}", "8:s32", a_bytes ":b32", b_bytes ":b32", \
-             "8:s32", 72), \
+    WMMA_ANY(shape ".s32(.s8.s8|.u8.u8).s32{.satfinite}", "8:s32", a_bytes ":b32", \
+             b_bytes ":b32", "8:s32", 72), \
     WMMA_ANY(shape ".f32.bf16.bf16.f32", "8:f32", a_bfloats ":bf16x2", b_bfloats ":bf16x2", \
              "8:f32", 80)
 
@@ -560,6 +559,6 @@ const Form matrix_forms[] = {
     ROWS("2"),
     ROWS("4"),
     ROW("movmatrix.sync.aligned.m8n8.trans.b16", "=b32 b32", transpose, ROWS, 75),
-    {0},
+    {},
 };
 /* clang-format on */

@@ -27,10 +27,11 @@ const char *decoder_text(Decoder *decoder, const char *format, ...)
     return ptx_string(decoder->module, text, strlen(text));
 }
 
+const char *const emu_isa_names[] = {"baseline", "avx2", "avx512", nullptr};
+
 /* DIFFKERN_EMULATOR_ISA can only lower it. */
 static Isa choose_isa(void)
 {
-    static const char *const names[] = {"baseline", "avx2", "avx512", NULL};
     Isa best = ISA_BASELINE;
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
         __builtin_cpu_supports("bmi2"))
@@ -39,8 +40,23 @@ static Isa choose_isa(void)
         __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
         __builtin_cpu_supports("avx512cd"))
         best = ISA_AVX512;
-    int wanted = names_find(names, g_getenv("DIFFKERN_EMULATOR_ISA"));
+    int wanted = names_find(emu_isa_names, g_getenv("DIFFKERN_EMULATOR_ISA"));
     return wanted >= 0 && wanted < (int)best ? (Isa)wanted : best;
+}
+
+unsigned emu_isa_count(void)
+{
+    return choose_isa() + 1;
+}
+
+void emu_program_use_isa(EmuProgram *program, unsigned isa)
+{
+    g_assert(isa < emu_isa_count());
+    program->isa = (Isa)isa;
+    for (guint i = 0; i < program->sites->len; i++) {
+        Op *op = program->sites->pdata[i];
+        op->run = op->handler ? op->handler->run[isa] : nullptr;
+    }
 }
 
 static const char *variable_lack(const PtxVariable *declaration, uint32_t index)
@@ -50,12 +66,12 @@ static const char *variable_lack(const PtxVariable *declaration, uint32_t index)
     if (g_strcmp0(declaration->linkage, "extern") == 0 && declaration->space != PTX_SHARED)
         return "is defined in another module";
     if (declaration->space == PTX_GLOBAL)
-        return NULL;
+        return nullptr;
     if (index >= CELL_LIMIT)
         return "is past the limit of 4095 variables in its state space";
     if (ptx_variable_size(declaration) > CELL_LIMIT_BYTES)
         return "is larger than the limit of 512 KiB for its state space";
-    return NULL;
+    return nullptr;
 }
 
 Variable *program_add_variable(Decoder *decoder, const PtxVariable *declaration)
@@ -83,7 +99,7 @@ const Function *program_function_at(const EmuProgram *program, uint64_t address)
 {
     uint64_t offset = address - ((uint64_t)SLOT_CODE << SLOT_SHIFT);
     if (offset % FUNCTION_SPACING || offset / FUNCTION_SPACING >= program->functions->len)
-        return NULL;
+        return nullptr;
     return program->functions->pdata[offset / FUNCTION_SPACING];
 }
 
@@ -137,7 +153,7 @@ static void declare_function(Decoder *decoder, const PtxFunction *source)
                                .shared = ptx_list(decoder->module)};
         g_ptr_array_add(program->functions, function);
         g_hash_table_insert(program->function_names, (gpointer)source->name, function);
-        scope_bind(decoder, source->name, BINDING_FUNCTION, NULL, source->position)->function =
+        scope_bind(decoder, source->name, BINDING_FUNCTION, nullptr, source->position)->function =
             function;
     }
     if (source->body)
@@ -167,7 +183,7 @@ static void declare_variable(Decoder *decoder, const PtxVariable *declaration)
 static void declare_alias(Decoder *decoder, const PtxStatement *statement)
 {
     const PtxInstruction *alias = &statement->instruction;
-    Binding *bindings[2] = {NULL, NULL};
+    Binding *bindings[2] = {nullptr, nullptr};
     for (uint32_t i = 0; i < 2 && alias->operand_count == 2; i++)
         if (alias->operands[i].kind == PTX_OPERAND_NAME)
             bindings[i] = g_hash_table_lookup(decoder->names, alias->operands[i].name);
@@ -208,7 +224,7 @@ static void decode_module(Decoder *decoder)
 
 static Register *make_constants(const GArray *values)
 {
-    Register *constants = g_aligned_alloc(values->len, sizeof *constants, _Alignof(Register));
+    Register *constants = g_aligned_alloc(values->len, sizeof *constants, alignof(Register));
     for (guint i = 0; i < values->len; i++) {
         Datum value = g_array_index(values, Datum, i);
         memset(&constants[i], 0, offsetof(Register, suspect_bits));
@@ -231,14 +247,14 @@ static void decoder_init(Decoder *decoder, EmuProgram *program)
         .ranges = g_hash_table_new(g_str_hash, g_str_equal),
         .bound = g_ptr_array_new_with_free_func(g_free),
         .matches =
-            g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_array_unref),
-        .constants = {g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL)},
+            g_hash_table_new_full(g_str_hash, g_str_equal, nullptr, (GDestroyNotify)g_array_unref),
+        .constants = {g_hash_table_new(nullptr, nullptr), g_hash_table_new(nullptr, nullptr)},
         .constant_values = g_array_new(false, false, sizeof(Datum)),
         .drafts = g_array_new(false, false, sizeof(Draft)),
         .pending = g_array_new(false, false, sizeof(Draft)),
         .virtuals = g_array_new(false, false, sizeof(Virtual)),
         .labels = g_array_new(false, false, sizeof(uint32_t)),
-        .registers = g_hash_table_new(NULL, NULL),
+        .registers = g_hash_table_new(nullptr, nullptr),
         .fusable = fusion_find(program->module),
     };
 }
@@ -264,7 +280,7 @@ EmuProgram *emu_program_new(const char *text, size_t size_bytes, const char *fil
 {
     PtxModule *module = ptx_parse(text, size_bytes, file_name, error);
     if (!module)
-        return NULL;
+        return nullptr;
     g_autoptr(EmuProgram) program = g_new0(EmuProgram, 1);
     program->module = module;
     program->isa = choose_isa();
@@ -279,7 +295,7 @@ EmuProgram *emu_program_new(const char *text, size_t size_bytes, const char *fil
     decode_module(&decoder);
     if (decoder.error) {
         g_propagate_error(error, g_steal_pointer(&decoder.error));
-        return NULL;
+        return nullptr;
     }
     program->constants = make_constants(decoder.constant_values);
     return g_steal_pointer(&program);

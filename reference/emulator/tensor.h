@@ -11,12 +11,20 @@ typedef struct {
 
 TensorTerm tensor_term(FloatFormat format, uint64_t bits);
 
+/* How ptxas builds the sum from the hardware's instructions. */
+typedef enum {
+    TENSOR_BLOCKS,      /* one aligned sum for each `step` products */
+    TENSOR_INTERLEAVED, /* fp8: two aligned sums of halves, and then the accumulator */
+    TENSOR_FMAS,        /* f64 */
+    TENSOR_SINGLES,     /* m8n8k4 on halves, with no tensor core */
+} TensorMethod;
+
 typedef struct {
-    FloatFormat a;
+    TensorMethod method;
     FloatFormat c;
     FloatMode d;
     unsigned k;
-    unsigned step; /* the products that one hardware instruction adds; 1 is a chain of FMAs */
+    unsigned step;
 } TensorSum;
 
 /* c + Σ a[i]·b[i]. The manual leaves the order and rounding open; this follows Hopper. */
