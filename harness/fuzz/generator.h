@@ -23,7 +23,7 @@ typedef struct {
     Language language;
     const char *passes; /* as in Source */
 
-    /* Makes the `context` of the other functions, for a target such as "sm_90". Both may be NULL.
+    /* Makes the `context` of the other functions, for a target such as "sm_90". Both may be null.
      */
     void *(*open)(const char *arch);
     void (*close)(void *context);
@@ -38,7 +38,7 @@ typedef struct {
     void (*print_preamble)(const void *context, GString *text);
     void (*print_kernel)(const void *program, const char *name, GString *text);
 
-    /* Writes the right outputs of all threads to `out`, which is zeroed. If NULL, the language is
+    /* Writes the right outputs of all threads to `out`, which is zeroed. If null, the language is
      * PTX and the emulator says what is right. */
     void (*expect)(const void *program, const FuzzInput *in, uint32_t *out);
 
@@ -55,6 +55,7 @@ typedef struct {
     unsigned (*weight)(const void *program);
 } FuzzGenerator;
 
-extern const FuzzGenerator fuzz_ptx_generator __attribute__((weak));
+extern const FuzzGenerator fuzz_ptx_generator;
 extern const FuzzGenerator fuzz_cuda_generator;
-extern const FuzzGenerator fuzz_ir_generator;
+extern const FuzzGenerator fuzz_ir_generator; /* for the back end alone */
+extern const FuzzGenerator fuzz_optimised_ir_generator;

@@ -23,7 +23,7 @@ typedef struct {
     uint64_t i64[2];
     uint64_t f64[2];
 } FuzzInput;
-G_STATIC_ASSERT(sizeof(FuzzInput) == 64);
+static_assert(sizeof(FuzzInput) == 64);
 
 /* FUZZ_THREADS of FuzzInput. */
 GBytes *fuzz_inputs(uint64_t seed);

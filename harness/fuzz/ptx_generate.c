@@ -32,7 +32,7 @@ typedef struct {
 } Mix;
 
 typedef struct {
-    Sketch sketch;
+    PtxSketch sketch;
     Mix mix;
     Rng rng;
     /* The registers that may be read, the latest last. Those below `chain_start` are older than the
@@ -74,7 +74,7 @@ static bool is_akin(PtxType type, PtxType focus)
 /* The member that suits `focus` best among a few, so that some do not suit it at all. */
 static const Opcode *draw_member(Rng *rng, const GPtrArray *family, PtxType focus)
 {
-    const Opcode *best = NULL;
+    const Opcode *best = nullptr;
     int best_score = -1;
     for (unsigned tries = chance(rng, 15) ? 1 : 12; tries > 0; tries--) {
         const Opcode *opcode = draw_element(rng, family);
@@ -119,7 +119,7 @@ static Mix draw_mix(const Opcodes *opcodes, Rng *rng)
     static const PtxType integers[] = {PTX_B32, PTX_B32, PTX_B32, PTX_B16, PTX_B64};
     static const char *const staples[] = {"add.s", "sub.s", "neg.s", "and.b",
                                           "or.b",  "xor.b", "not.b"};
-    Mix mix = {0};
+    Mix mix = {};
     const GPtrArray *first = draw_element(rng, opcodes->families);
     const Opcode *sample = draw_element(rng, first);
     mix.focus = ptx_types[sample->sources[0].type].is_float
@@ -163,12 +163,13 @@ static uint8_t emit(Builder *builder, Node node)
         builder->is_unread[node.sources[i].reg] = false;
     for (unsigned i = 0; i < opcode->destination_count; i++) {
         if (!node.destinations[i]) {
-            node.destinations[i] = sketch_add_register(&builder->sketch, opcode->destinations[i]);
+            node.destinations[i] =
+                ptx_sketch_add_register(&builder->sketch, opcode->destinations[i]);
             offer(builder, node.destinations[i]);
         }
         builder->is_unread[node.destinations[i]] = opcode->role <= ROLE_SEQUENCE;
     }
-    sketch_insert(&builder->sketch, builder->sketch.node_count, node);
+    ptx_sketch_insert(&builder->sketch, builder->sketch.node_count, node);
     return node.destinations[0];
 }
 
@@ -277,7 +278,7 @@ static uint8_t emit_comparison(Builder *builder, uint8_t reg)
 static uint8_t emit_resize(Builder *builder, uint8_t reg, unsigned width)
 {
     Rng *rng = &builder->rng;
-    unsigned from = sketch_width(&builder->sketch, reg);
+    unsigned from = ptx_sketch_width(&builder->sketch, reg);
     if (width == 1)
         return emit_comparison(builder, reg);
     char sign = chance(rng, 50) ? 's' : 'u';
@@ -303,7 +304,7 @@ static Operand draw_operand(Builder *builder, const Port *port, unsigned constan
     for (unsigned i = builder->pool_size; i-- > start;) {
         uint8_t reg = builder->pool[i];
         bool is_fresh = builder->is_unread[reg] && i >= builder->chain_start;
-        if (sketch_width(&builder->sketch, reg) != width)
+        if (ptx_sketch_width(&builder->sketch, reg) != width)
             misfit = is_fresh && !misfit ? reg : misfit;
         else if (is_fresh && chance(rng, 75))
             return in_register(reg);
@@ -344,7 +345,7 @@ static uint8_t emit_variable(Builder *builder, PtxType type, uint8_t variable)
     Node node =
         NODE(builder, "mov.%s", ptx_types[has_move ? type : width_type(type_width(type))].name);
     node.sources[0] = draw_operand(builder, &(Port){.type = type}, 20);
-    node.destinations[0] = variable ? variable : sketch_add_register(&builder->sketch, type);
+    node.destinations[0] = variable ? variable : ptx_sketch_add_register(&builder->sketch, type);
     return emit(builder, node);
 }
 
@@ -394,7 +395,7 @@ static void collect(Builder *builder, unsigned start)
 {
     for (unsigned i = start; i < builder->pool_size; i++) {
         uint8_t reg = builder->pool[i];
-        unsigned width = sketch_width(&builder->sketch, reg);
+        unsigned width = ptx_sketch_width(&builder->sketch, reg);
         if (!builder->is_unread[reg])
             continue;
         if (width < 32) {
@@ -474,11 +475,11 @@ static void emit_chain(Builder *builder)
     }
 }
 
-static unsigned count_instructions(const Sketch *sketch)
+static unsigned count_instructions(const PtxSketch *sketch)
 {
     unsigned count = 0;
     for (unsigned i = 0; i < sketch->node_count; i++)
-        count += sketch->nodes[i].opcode->operation.family != NULL;
+        count += sketch->nodes[i].opcode->operation.family != nullptr;
     return count;
 }
 
@@ -509,7 +510,7 @@ static Rng numbered_stream(uint64_t seed, const char *purpose, uint64_t number)
     return rng;
 }
 
-Sketch *sketch_generate(const Opcodes *opcodes, uint64_t seed, uint64_t number)
+PtxSketch *ptx_sketch_generate(const Opcodes *opcodes, uint64_t seed, uint64_t number)
 {
     Rng mix_rng = numbered_stream(seed, "ptx mix", number / FUZZ_MIX_PROGRAMS);
     Rng rng = numbered_stream(seed, "ptx program", number);
@@ -519,10 +520,10 @@ Sketch *sketch_generate(const Opcodes *opcodes, uint64_t seed, uint64_t number)
                            .mix = mix,
                            .rng = {rng_next(&rng)}};
         emit_program(&builder);
-        if (!sketch_is_valid(&builder.sketch))
+        if (!ptx_sketch_is_valid(&builder.sketch))
             continue;
-        sketch_prune(&builder.sketch);
+        ptx_sketch_prune(&builder.sketch);
         if (count_instructions(&builder.sketch) >= LEAST_INSTRUCTIONS)
-            return sketch_freeze(&builder.sketch);
+            return ptx_sketch_freeze(&builder.sketch);
     }
 }

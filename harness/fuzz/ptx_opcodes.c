@@ -180,7 +180,7 @@ static bool add_operand(Opcode *opcode, const FormOperand *operand, bool with_pa
 /* Whether the row takes the opcode after all, and its result is no matter of choice. */
 static bool has_one_result(const FormMatch *match, const Opcode *opcode)
 {
-    Slot destinations[OPCODE_MAX_DESTINATIONS] = {0}, sources[OPCODE_MAX_SOURCES] = {0};
+    Slot destinations[OPCODE_MAX_DESTINATIONS] = {}, sources[OPCODE_MAX_SOURCES] = {};
     for (unsigned i = 0; i < opcode->destination_count; i++)
         destinations[i].type = (uint8_t)opcode->destinations[i];
     for (unsigned i = 0; i < opcode->source_count; i++)
@@ -261,7 +261,7 @@ static void add_instruction(Opcodes *opcodes, const char *name, const FormMatch 
 static bool omits_rounding(const Form *form, const char *name)
 {
     FormMatch match;
-    g_autofree char *rounded = g_strconcat(name, ".rn", NULL);
+    g_autofree char *rounded = g_strconcat(name, ".rn", nullptr);
     return form_match(form, rounded, &match);
 }
 

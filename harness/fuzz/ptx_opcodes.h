@@ -73,7 +73,7 @@ typedef struct {
 Opcodes *opcodes_new(const char *arch);
 void opcodes_free(Opcodes *opcodes);
 
-/* NULL if the target lacks it. Besides the table's opcodes there are "input.bN" and "output.bN" for
+/* null if the target lacks it. Besides the table's opcodes there are "input.bN" and "output.bN" for
  * N of 1, 16, 32 and 64, "input.uniform.bN", "unpack.b64", "if", "loop", "else" and "end". */
 const Opcode *opcodes_find(const Opcodes *opcodes, const char *format, ...) G_GNUC_PRINTF(2, 3);
 

@@ -25,7 +25,7 @@ typedef struct {
 } Region;
 
 typedef struct {
-    const Sketch *sketch;
+    const PtxSketch *sketch;
     GString *body;
     unsigned bank_sizes[G_N_ELEMENTS(banks)];
     Word names[SKETCH_MAX_REGISTERS];
@@ -59,7 +59,7 @@ static Word new_register(Printer *printer, unsigned width)
 static Word register_name(Printer *printer, uint8_t reg)
 {
     if (!printer->names[reg].text[0])
-        printer->names[reg] = new_register(printer, sketch_width(printer->sketch, reg));
+        printer->names[reg] = new_register(printer, ptx_sketch_width(printer->sketch, reg));
     return printer->names[reg];
 }
 
@@ -220,12 +220,12 @@ static void print_prologue(const Printer *printer, GString *text)
                            sizeof(FuzzInput), 4 * FUZZ_OUTPUT_WORDS);
 }
 
-void sketch_print(const Sketch *sketch, const char *name, GString *text)
+void ptx_sketch_print(const PtxSketch *sketch, const char *name, GString *text)
 {
     g_autoptr(GString) body = g_string_sized_new(4096);
     Printer printer = {.sketch = sketch, .body = body};
     for (const Node *node = sketch->nodes; node < sketch->nodes + sketch->node_count; node++) {
-        Word sources[OPCODE_MAX_SOURCES] = {0};
+        Word sources[OPCODE_MAX_SOURCES] = {};
         for (unsigned i = 0; i < node->opcode->source_count; i++)
             sources[i] = print_source(&printer, &node->opcode->sources[i], node->sources[i]);
         if (node->opcode->role >= ROLE_IF)
@@ -239,7 +239,7 @@ void sketch_print(const Sketch *sketch, const char *name, GString *text)
     g_string_append(g_string_append(text, body->str), "\tret;\n}\n");
 }
 
-void sketch_describe(const Sketch *sketch, FuzzTraits *traits)
+void ptx_sketch_describe(const PtxSketch *sketch, FuzzTraits *traits)
 {
     const char *producers[SKETCH_MAX_REGISTERS] = {"constant"};
     for (const Node *node = sketch->nodes; node < sketch->nodes + sketch->node_count; node++) {

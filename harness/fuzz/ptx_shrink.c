@@ -1,4 +1,4 @@
-/* Sketches that are one edit simpler. Inputs weigh less than constants and plain operations less
+/* PtxSketches that are one edit simpler. Inputs weigh less than constants and plain operations less
  * than others, so that programs with one cause tend to shrink to the same few instructions. */
 #include <string.h>
 
@@ -13,7 +13,7 @@ enum {
     WEIGHT_FEATURED = 32,
 };
 
-unsigned sketch_weight(const Sketch *sketch)
+unsigned ptx_sketch_weight(const PtxSketch *sketch)
 {
     unsigned weight = 0;
     for (const Node *node = sketch->nodes; node < sketch->nodes + sketch->node_count; node++) {
@@ -31,49 +31,50 @@ unsigned sketch_weight(const Sketch *sketch)
 }
 
 typedef struct {
-    const Sketch *parent;
+    const PtxSketch *parent;
     unsigned parent_weight;
     GPtrArray *candidates;
-    Sketch draft;
+    PtxSketch draft;
 } Shrinker;
 
 /* A fresh copy of the parent to edit. Returns its node `index`. */
 static Node *begin(Shrinker *shrinker, unsigned index)
 {
-    sketch_copy(&shrinker->draft, shrinker->parent);
+    ptx_sketch_copy(&shrinker->draft, shrinker->parent);
     return &shrinker->draft.nodes[index];
 }
 
 static void propose(Shrinker *shrinker)
 {
-    Sketch *draft = &shrinker->draft;
-    sketch_prune(draft);
-    if (draft->node_count && sketch_weight(draft) < shrinker->parent_weight &&
-        sketch_is_valid(draft))
-        g_ptr_array_add(shrinker->candidates, sketch_freeze(draft));
+    PtxSketch *draft = &shrinker->draft;
+    ptx_sketch_prune(draft);
+    if (draft->node_count && ptx_sketch_weight(draft) < shrinker->parent_weight &&
+        ptx_sketch_is_valid(draft))
+        g_ptr_array_add(shrinker->candidates, ptx_sketch_freeze(draft));
 }
 
-static void remove_outputs(Sketch *draft, const Node *spared)
+static void remove_outputs(PtxSketch *draft, const Node *spared)
 {
     for (unsigned i = draft->node_count; i-- > 0;)
         if (draft->nodes[i].opcode->role == ROLE_OUTPUT && &draft->nodes[i] != spared)
-            sketch_remove(draft, i);
+            ptx_sketch_remove(draft, i);
 }
 
 /* Makes `reg`, as it is after node `index`, the only output. */
 static void keep_value(Shrinker *shrinker, unsigned index, uint8_t reg)
 {
-    Sketch *draft = &shrinker->draft;
+    PtxSketch *draft = &shrinker->draft;
     begin(shrinker, index);
-    Node output = {.opcode = opcodes_find(draft->opcodes, "output.b%u", sketch_width(draft, reg)),
+    Node output = {.opcode =
+                       opcodes_find(draft->opcodes, "output.b%u", ptx_sketch_width(draft, reg)),
                    .sources = {{.reg = reg}}};
-    sketch_insert(draft, index + 1, output);
+    ptx_sketch_insert(draft, index + 1, output);
     remove_outputs(draft, &draft->nodes[index + 1]);
     propose(shrinker);
 }
 
 /* An input of the type that the sketch does not load yet, if there is one. */
-static Node unused_input(const Sketch *sketch, PtxType type)
+static Node unused_input(const PtxSketch *sketch, PtxType type)
 {
     unsigned width = type_width(type), size_bytes = width == 1 ? 4 : width / 8;
     bool is_float = ptx_types[type].is_float;
@@ -96,9 +97,9 @@ static Node unused_input(const Sketch *sketch, PtxType type)
 /* Drops node `index`, and has later nodes read `value` for `reg`. */
 static void substitute(Shrinker *shrinker, unsigned index, uint8_t reg, Operand value)
 {
-    Sketch *draft = &shrinker->draft;
+    PtxSketch *draft = &shrinker->draft;
     begin(shrinker, index);
-    sketch_remove(draft, index);
+    ptx_sketch_remove(draft, index);
     for (Node *node = draft->nodes + index; node < draft->nodes + draft->node_count; node++) {
         node->guard = node->guard == reg ? value.reg : node->guard;
         for (unsigned i = 0; i < node->opcode->source_count; i++)
@@ -115,7 +116,7 @@ static void simplify_opcode(Shrinker *shrinker, unsigned index, uint8_t reg)
     for (size_t i = 0; i < G_N_ELEMENTS(stems); i++) {
         Node *node = begin(shrinker, index);
         node->opcode = opcodes_find(shrinker->parent->opcodes, "%s%u", stems[i],
-                                    sketch_width(shrinker->parent, reg));
+                                    ptx_sketch_width(shrinker->parent, reg));
         node->destinations[0] = reg;
         if (node->opcode)
             propose(shrinker);
@@ -124,7 +125,7 @@ static void simplify_opcode(Shrinker *shrinker, unsigned index, uint8_t reg)
 
 static void replace_result(Shrinker *shrinker, unsigned index, unsigned which)
 {
-    const Sketch *parent = shrinker->parent;
+    const PtxSketch *parent = shrinker->parent;
     const Node *node = &parent->nodes[index];
     uint8_t reg = node->destinations[which];
     PtxType type = node->opcode->destinations[which];
@@ -141,16 +142,16 @@ static void replace_result(Shrinker *shrinker, unsigned index, unsigned which)
 /* Puts new inputs in the place of one source, or of all the registers among several. */
 static void replace_sources(Shrinker *shrinker, unsigned index, unsigned first, unsigned count)
 {
-    Sketch *draft = &shrinker->draft;
+    PtxSketch *draft = &shrinker->draft;
     const Opcode *opcode = begin(shrinker, index)->opcode;
     for (unsigned i = first; i < first + count; i++) {
         PtxType type = opcode->sources[i].type;
         if (opcode->sources[i].is_constant || (count > 1 && !draft->nodes[index].sources[i].reg))
             continue;
         Node input = unused_input(draft, type);
-        input.destinations[0] = sketch_add_register(draft, width_type(type_width(type)));
+        input.destinations[0] = ptx_sketch_add_register(draft, width_type(type_width(type)));
         draft->nodes[index].sources[i] = (Operand){.reg = input.destinations[0]};
-        sketch_insert(draft, index++, input);
+        ptx_sketch_insert(draft, index++, input);
     }
     propose(shrinker);
 }
@@ -186,15 +187,15 @@ static void edit_operation(Shrinker *shrinker, unsigned index)
 /* Runs the arms of the region once each, whatever its condition. */
 static void flatten_region(Shrinker *shrinker, unsigned index)
 {
-    Sketch *draft = &shrinker->draft;
+    PtxSketch *draft = &shrinker->draft;
     Node *opener = begin(shrinker, index);
-    unsigned end = sketch_region_end(draft, index);
-    sketch_remove(draft, end);
+    unsigned end = ptx_sketch_region_end(draft, index);
+    ptx_sketch_remove(draft, end);
     for (unsigned i = index + 1; i < end; i++) {
         if (node_opens_region(&draft->nodes[i])) {
-            i = sketch_region_end(draft, i);
+            i = ptx_sketch_region_end(draft, i);
         } else if (draft->nodes[i].opcode->role == ROLE_ELSE) {
-            sketch_remove(draft, i);
+            ptx_sketch_remove(draft, i);
             break;
         }
     }
@@ -202,24 +203,24 @@ static void flatten_region(Shrinker *shrinker, unsigned index)
         *opener = (Node){.opcode = opcodes_find(draft->opcodes, "mov.b32"),
                          .destinations = {opener->destinations[0]}};
     else
-        sketch_remove(draft, index);
+        ptx_sketch_remove(draft, index);
     propose(shrinker);
 }
 
 /* What a region writes is worth seeing after it, too. */
 static void keep_region_values(Shrinker *shrinker, unsigned index)
 {
-    unsigned end = sketch_region_end(shrinker->parent, index);
+    unsigned end = ptx_sketch_region_end(shrinker->parent, index);
     for (unsigned i = index + 1; i < end; i++)
         if (shrinker->parent->nodes[i].opcode->destination_count)
             keep_value(shrinker, end, shrinker->parent->nodes[i].destinations[0]);
 }
 
-void sketch_shrink(const Sketch *sketch, GPtrArray *candidates)
+void ptx_sketch_shrink(const PtxSketch *sketch, GPtrArray *candidates)
 {
     g_autofree Shrinker *shrinker = g_new(Shrinker, 1);
     shrinker->parent = sketch;
-    shrinker->parent_weight = sketch_weight(sketch);
+    shrinker->parent_weight = ptx_sketch_weight(sketch);
     shrinker->candidates = candidates;
     for (unsigned i = 0; i < sketch->node_count; i++) {
         const Node *node = &sketch->nodes[i];
@@ -235,7 +236,7 @@ void sketch_shrink(const Sketch *sketch, GPtrArray *candidates)
         }
         if (node->opcode->role <= ROLE_OUTPUT) {
             begin(shrinker, i);
-            sketch_remove(&shrinker->draft, i);
+            ptx_sketch_remove(&shrinker->draft, i);
             propose(shrinker);
         }
     }

@@ -5,22 +5,22 @@
 
 #include "harness/fuzz/generator.h"
 
-static size_t used_bytes(const Sketch *sketch)
+static size_t used_bytes(const PtxSketch *sketch)
 {
-    return offsetof(Sketch, nodes) + sketch->node_count * sizeof(Node);
+    return offsetof(PtxSketch, nodes) + sketch->node_count * sizeof(Node);
 }
 
-void sketch_copy(Sketch *sketch, const Sketch *model)
+void ptx_sketch_copy(PtxSketch *sketch, const PtxSketch *model)
 {
     memcpy(sketch, model, used_bytes(model));
 }
 
-Sketch *sketch_freeze(const Sketch *sketch)
+PtxSketch *ptx_sketch_freeze(const PtxSketch *sketch)
 {
     return g_memdup2(sketch, used_bytes(sketch));
 }
 
-uint8_t sketch_add_register(Sketch *sketch, PtxType type)
+uint8_t ptx_sketch_add_register(PtxSketch *sketch, PtxType type)
 {
     sketch->register_count = MIN(sketch->register_count + 1, SKETCH_MAX_REGISTERS);
     uint8_t reg = (uint8_t)(sketch->register_count - 1);
@@ -28,7 +28,7 @@ uint8_t sketch_add_register(Sketch *sketch, PtxType type)
     return reg;
 }
 
-void sketch_insert(Sketch *sketch, unsigned index, Node node)
+void ptx_sketch_insert(PtxSketch *sketch, unsigned index, Node node)
 {
     if (sketch->node_count == SKETCH_MAX_NODES)
         return;
@@ -37,13 +37,13 @@ void sketch_insert(Sketch *sketch, unsigned index, Node node)
     *place = node;
 }
 
-void sketch_remove(Sketch *sketch, unsigned index)
+void ptx_sketch_remove(PtxSketch *sketch, unsigned index)
 {
     Node *place = &sketch->nodes[index];
     memmove(place, place + 1, (--sketch->node_count - index) * sizeof *place);
 }
 
-unsigned sketch_region_end(const Sketch *sketch, unsigned index)
+unsigned ptx_sketch_region_end(const PtxSketch *sketch, unsigned index)
 {
     for (unsigned depth = 0;; index++) {
         depth += node_opens_region(&sketch->nodes[index]);
@@ -75,7 +75,7 @@ static void set_include(RegisterSet *set, const RegisterSet *other)
 
 static RegisterSet registers_read(const Node *node)
 {
-    RegisterSet read = {0};
+    RegisterSet read = {};
     set_put(&read, node->guard, true);
     for (unsigned i = 0; i < node->opcode->source_count; i++)
         set_put(&read, node->sources[i].reg, true);
@@ -83,7 +83,7 @@ static RegisterSet registers_read(const Node *node)
     return read;
 }
 
-static bool operands_fit(const Sketch *sketch, const Node *node, const RegisterSet *defined)
+static bool operands_fit(const PtxSketch *sketch, const Node *node, const RegisterSet *defined)
 {
     const Opcode *opcode = node->opcode;
     if (node->guard && (opcode->role != ROLE_INSTRUCTION || !set_has(defined, node->guard)))
@@ -92,22 +92,22 @@ static bool operands_fit(const Sketch *sketch, const Node *node, const RegisterS
         const Port *port = &opcode->sources[i];
         uint8_t reg = node->sources[i].reg;
         if (reg && (port->is_constant || !set_has(defined, reg) ||
-                    sketch_width(sketch, reg) != type_width(port->type)))
+                    ptx_sketch_width(sketch, reg) != type_width(port->type)))
             return false;
     }
     for (unsigned i = 0; i < opcode->destination_count; i++) {
         PtxType type = opcode->destinations[i];
         uint8_t reg = node->destinations[i];
         if (ptx_types[type].is_float ? sketch->types[reg] != type
-                                     : sketch_width(sketch, reg) != type_width(type))
+                                     : ptx_sketch_width(sketch, reg) != type_width(type))
             return false;
     }
     return true;
 }
 
-static bool is_defined_throughout(const Sketch *sketch)
+static bool is_defined_throughout(const PtxSketch *sketch)
 {
-    RegisterSet defined[SKETCH_MAX_DEPTH + 1] = {0};
+    RegisterSet defined[SKETCH_MAX_DEPTH + 1] = {};
     unsigned depth = 0;
     for (const Node *node = sketch->nodes; node < sketch->nodes + sketch->node_count; node++) {
         OpcodeRole role = node->opcode->role;
@@ -127,9 +127,9 @@ static bool is_defined_throughout(const Sketch *sketch)
 
 /* A carry is read only by the very next node to touch it, in the same run of instructions, and
  * under the writer's guard if that has one. */
-static bool carries_are_defined(const Sketch *sketch)
+static bool carries_are_defined(const PtxSketch *sketch)
 {
-    const Node *writer = NULL;
+    const Node *writer = nullptr;
     for (const Node *node = sketch->nodes; node < sketch->nodes + sketch->node_count; node++) {
         const Opcode *opcode = node->opcode;
         if (opcode->reads_carry &&
@@ -142,13 +142,13 @@ static bool carries_are_defined(const Sketch *sketch)
         bool changes_guard = writer && writer->guard &&
                              memchr(node->destinations, writer->guard, opcode->destination_count);
         if (opcode->role >= ROLE_IF || changes_guard)
-            writer = NULL;
+            writer = nullptr;
     }
     return true;
 }
 
 /* Adds to `varying`, and says whether the whole block runs what needs it as far as that shows. */
-static bool converges_given(const Sketch *sketch, RegisterSet *varying)
+static bool converges_given(const PtxSketch *sketch, RegisterSet *varying)
 {
     bool diverges[SKETCH_MAX_DEPTH + 1] = {false};
     unsigned depth = 0;
@@ -169,9 +169,9 @@ static bool converges_given(const Sketch *sketch, RegisterSet *varying)
     return true;
 }
 
-static bool converges(const Sketch *sketch)
+static bool converges(const PtxSketch *sketch)
 {
-    RegisterSet varying = {0}, before;
+    RegisterSet varying = {}, before;
     do {
         before = varying;
         if (!converges_given(sketch, &varying))
@@ -180,7 +180,7 @@ static bool converges(const Sketch *sketch)
     return true;
 }
 
-bool sketch_is_valid(const Sketch *sketch)
+bool ptx_sketch_is_valid(const PtxSketch *sketch)
 {
     return sketch->node_count < SKETCH_MAX_NODES && sketch->register_count < SKETCH_MAX_REGISTERS &&
            is_defined_throughout(sketch) && carries_are_defined(sketch) && converges(sketch);
@@ -192,7 +192,7 @@ enum {
 };
 
 typedef struct {
-    const Sketch *sketch;
+    const PtxSketch *sketch;
     bool is_needed[SKETCH_MAX_NODES];
 } Pruner;
 
@@ -218,7 +218,7 @@ static bool trace_node(Pruner *pruner, unsigned index, RegisterSet *live)
 
 static bool trace_span(Pruner *pruner, unsigned start, unsigned end, RegisterSet *live);
 
-/* Any arm may be skipped, as far as sketch_is_valid knows. */
+/* Any arm may be skipped, as far as ptx_sketch_is_valid knows. */
 static bool trace_region(Pruner *pruner, unsigned opener, unsigned end, RegisterSet *live)
 {
     bool is_loop = pruner->sketch->nodes[opener].opcode->role == ROLE_LOOP, is_needed;
@@ -236,8 +236,8 @@ static bool trace_region(Pruner *pruner, unsigned opener, unsigned end, Register
  * nodes is needed. */
 static bool trace_span(Pruner *pruner, unsigned start, unsigned end, RegisterSet *live)
 {
-    const Sketch *sketch = pruner->sketch;
-    RegisterSet after = *live, other_arm = {0};
+    const PtxSketch *sketch = pruner->sketch;
+    RegisterSet after = *live, other_arm = {};
     bool is_needed = false;
     for (unsigned index = end; index-- > start;) {
         OpcodeRole role = sketch->nodes[index].opcode->role;
@@ -250,7 +250,7 @@ static bool trace_span(Pruner *pruner, unsigned start, unsigned end, RegisterSet
             do
                 index--;
             while (!node_opens_region(&sketch->nodes[index]) ||
-                   sketch_region_end(sketch, index) != last);
+                   ptx_sketch_region_end(sketch, index) != last);
             is_needed |= trace_region(pruner, index, last, live);
         } else {
             is_needed |= trace_node(pruner, index, live);
@@ -260,10 +260,10 @@ static bool trace_span(Pruner *pruner, unsigned start, unsigned end, RegisterSet
     return is_needed;
 }
 
-void sketch_prune(Sketch *sketch)
+void ptx_sketch_prune(PtxSketch *sketch)
 {
     Pruner pruner = {sketch, {false}};
-    RegisterSet live = {0};
+    RegisterSet live = {};
     trace_span(&pruner, 0, sketch->node_count, &live);
     unsigned count = 0;
     for (unsigned i = 0; i < sketch->node_count; i++)
@@ -284,7 +284,7 @@ static void close_generator(void *opcodes)
 
 static void *generate(const void *opcodes, uint64_t seed, uint64_t number)
 {
-    return sketch_generate(opcodes, seed, number);
+    return ptx_sketch_generate(opcodes, seed, number);
 }
 
 static void print_preamble(const void *opcodes, GString *text)
@@ -296,22 +296,22 @@ static void print_preamble(const void *opcodes, GString *text)
 
 static void print_kernel(const void *sketch, const char *name, GString *text)
 {
-    sketch_print(sketch, name, text);
+    ptx_sketch_print(sketch, name, text);
 }
 
 static void describe(const void *sketch, FuzzTraits *traits)
 {
-    sketch_describe(sketch, traits);
+    ptx_sketch_describe(sketch, traits);
 }
 
 static void shrink(const void *sketch, GPtrArray *candidates)
 {
-    sketch_shrink(sketch, candidates);
+    ptx_sketch_shrink(sketch, candidates);
 }
 
 static unsigned weight(const void *sketch)
 {
-    return sketch_weight(sketch);
+    return ptx_sketch_weight(sketch);
 }
 
 const FuzzGenerator fuzz_ptx_generator = {

@@ -1,9 +1,10 @@
 /* A generated PTX program, before it is text: a list of nodes on typed registers, in which `if`,
  * `loop`, `else` and `end` nodes bracket regions. A register may be written more than once.
  *
- * Any sketch that sketch_is_valid accepts is well defined for all inputs. What that takes beyond
- * its rules is added in printing: masks on restricted sources, and the replacement of a NaN whose
- * bits would be seen. So the generator and the shrinker may propose anything, and then ask. */
+ * Any sketch that ptx_sketch_is_valid accepts is well defined for all inputs. What that takes
+ * beyond its rules is added in printing: masks on restricted sources, and the replacement of a NaN
+ * whose bits would be seen. So the generator and the shrinker may propose anything, and then ask.
+ */
 #pragma once
 
 #include "harness/fuzz/ptx_opcodes.h"
@@ -35,21 +36,21 @@ typedef struct {
     /* PtxType: that of width_type, or a float type if it may hold a NaN with any payload. */
     uint8_t types[SKETCH_MAX_REGISTERS];
     Node nodes[SKETCH_MAX_NODES];
-} Sketch;
+} PtxSketch;
 
 /* One that may grow, with the same nodes as `model`. */
-void sketch_copy(Sketch *sketch, const Sketch *model);
+void ptx_sketch_copy(PtxSketch *sketch, const PtxSketch *model);
 
 /* A copy with no room for more nodes, to be released with g_free. */
-Sketch *sketch_freeze(const Sketch *sketch);
+PtxSketch *ptx_sketch_freeze(const PtxSketch *sketch);
 
 /* Both do nothing when there is no room, but the sketch is then not valid. */
-uint8_t sketch_add_register(Sketch *sketch, PtxType type);
-void sketch_insert(Sketch *sketch, unsigned index, Node node);
+uint8_t ptx_sketch_add_register(PtxSketch *sketch, PtxType type);
+void ptx_sketch_insert(PtxSketch *sketch, unsigned index, Node node);
 
-void sketch_remove(Sketch *sketch, unsigned index);
+void ptx_sketch_remove(PtxSketch *sketch, unsigned index);
 
-static inline unsigned sketch_width(const Sketch *sketch, uint8_t reg)
+static inline unsigned ptx_sketch_width(const PtxSketch *sketch, uint8_t reg)
 {
     return type_width(sketch->types[reg]);
 }
@@ -60,18 +61,18 @@ static inline bool node_opens_region(const Node *node)
 }
 
 /* The index of the `end` of the region that node `index` opens. */
-unsigned sketch_region_end(const Sketch *sketch, unsigned index);
+unsigned ptx_sketch_region_end(const PtxSketch *sketch, unsigned index);
 
 /* Every register and carry is written before it is read, on every path; and what needs the whole
  * block is under no condition that varies between threads. */
-bool sketch_is_valid(const Sketch *sketch);
+bool ptx_sketch_is_valid(const PtxSketch *sketch);
 
 /* Removes the nodes that no output depends on. */
-void sketch_prune(Sketch *sketch);
+void ptx_sketch_prune(PtxSketch *sketch);
 
 /* The parts of fuzz_ptx_generator, in ptx_generate.c, ptx_print.c and ptx_shrink.c. */
-Sketch *sketch_generate(const Opcodes *opcodes, uint64_t seed, uint64_t number);
-void sketch_print(const Sketch *sketch, const char *name, GString *text);
-void sketch_describe(const Sketch *sketch, FuzzTraits *traits);
-void sketch_shrink(const Sketch *sketch, GPtrArray *candidates);
-unsigned sketch_weight(const Sketch *sketch);
+PtxSketch *ptx_sketch_generate(const Opcodes *opcodes, uint64_t seed, uint64_t number);
+void ptx_sketch_print(const PtxSketch *sketch, const char *name, GString *text);
+void ptx_sketch_describe(const PtxSketch *sketch, FuzzTraits *traits);
+void ptx_sketch_shrink(const PtxSketch *sketch, GPtrArray *candidates);
+unsigned ptx_sketch_weight(const PtxSketch *sketch);

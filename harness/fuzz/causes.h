@@ -1,0 +1,47 @@
+/* The causes that a run of the fuzzer knows. Thread-safe, but for causes_list. */
+#pragma once
+
+#include "harness/fuzz/traits.h"
+#include "support/axes.h"
+#include "support/verdict.h"
+
+/* One reduced program that fails. */
+typedef struct {
+    const char *generator;
+    uint64_t number;
+    FuzzTraits traits;
+    Verdict verdict;
+    GPtrArray *tools; /* as causes_tool gives them: those under which it fails, in order */
+    char *text;
+    double seconds; /* that its reduction took */
+} Exemplar;
+
+void exemplar_free(Exemplar *exemplar);
+
+typedef struct {
+    const char *name;     /* interned: the kernel of its findings */
+    GPtrArray *exemplars; /* the first is the one that is filed */
+    char *dismissal;      /* why it is no finding, or null */
+} FuzzCause;
+
+typedef struct Causes Causes;
+
+Causes *causes_new(void);
+void causes_free(Causes *causes);
+
+/* The tools of a setting, as one interned word. A cause is avoided only where it fails. */
+const char *causes_tool(const Axes *setting);
+
+/* Whether a program is likely to meet a known cause under `tool`. The more often a cause has come
+ * back, the less a program needs to have in common with it. */
+bool causes_cover(Causes *causes, const char *generator, const FuzzTraits *traits,
+                  const char *tool);
+
+/* Takes `exemplar`. Returns its cause, borrowed, if that is a new one; else null. */
+FuzzCause *causes_add(Causes *causes, Exemplar *exemplar);
+
+/* The cause is still avoided, but no later program is counted as its duplicate. */
+void causes_dismiss(Causes *causes, FuzzCause *cause, const char *reason);
+
+/* FuzzCause, in the order found. Borrowed. */
+const GPtrArray *causes_list(const Causes *causes);

@@ -1,0 +1,16 @@
+/* Reducing a generated program through its generator's own edits, which keep it well defined. */
+#pragma once
+
+#include "harness/fuzz/batch.h"
+
+typedef struct {
+    const Axes *setting;
+    Verdict verdict;
+    Stage stage;
+    /* If not null, a setting that must stay right, so that the program cannot drift to one about
+     * which the emulator alone is wrong. */
+    const Axes *witness;
+} Symptom;
+
+/* Replaces `subject` with the lightest program found that has the symptom. */
+bool shrink_subject(const Rig *rig, const Symptom *symptom, Subject **subject, GError **error);
