@@ -7,7 +7,9 @@ endif
 test_sources = files(run_command('find', '.', '-name', 'test_*.c', '-o', '-path', './common/*.c',
   check: true).stdout().split())
 
-test_program = executable('diffkern-tests', test_sources,
+parser_targets = files('fuzz/targets.c', 'fuzz/ptx.c')
+
+test_program = executable('diffkern-tests', test_sources, parser_targets,
   dependencies: [diffkern_dep, criterion, mpfr],
   include_directories: '../kernels/include', # for the catalogue's references
   build_by_default: false,
@@ -23,6 +25,7 @@ test('diffkern', test_program, depends: [diffkern, manual], timeout: 900)
 benchmarks = {
   'bounds': ['bench/bounds.c', 'bench/specimen.c'],
   'emulator': ['bench/emulator.c', 'bench/specimen.c'],
+  'checks': ['bench/checks.c', 'bench/specimen.c'],
   'history': ['bench/history.c'],
   'mutations': ['bench/mutations.c', 'bench/mutate.c', 'bench/specimen.c'],
 }
@@ -31,3 +34,7 @@ foreach name, program_sources : benchmarks
     include_directories: '../kernels/include',
     c_args: common_warnings + ['-O2', '-fno-tree-vectorize', '-DDK_TEST_PROGRAM="@0@"'.format(diffkern.full_path())])
 endforeach
+
+# fuzz/run.sh builds this with clang, and runs it.
+executable('fuzzer', 'fuzz/fuzzer.c', parser_targets, dependencies: diffkern_dep,
+  build_by_default: false, c_args: common_warnings, link_args: '-fsanitize=fuzzer')
