@@ -1,14 +1,20 @@
 project('diffkern', 'c',
   version: '0.1.0',
-  meson_version: '>=1.0.0',
-  default_options: ['c_std=gnu17', 'warning_level=2', 'buildtype=release'])
+  meson_version: '>=1.8.0',
+  default_options: ['c_std=gnu23', 'warning_level=2', 'buildtype=release'])
 
 cc = meson.get_compiler('c')
+# clang builds the libFuzzer targets.
+oldest = {'gcc': '>=16', 'clang': '>=22'}
+if cc.get_id() not in oldest or not cc.version().version_compare(oldest[cc.get_id()])
+  error('diffkern needs GCC 16 or later, and CC is @0@ @1@; ./bootstrap installs it'.format(
+    cc.get_id(), cc.version()))
+endif
 
 # The emulator and the judge depend on each floating-point operation rounding as written.
 add_project_arguments('-D_GNU_SOURCE', '-ffp-contract=off', '-fno-math-errno',
   '-fno-trapping-math', language: 'c')
-common_warnings = ['-Wshadow', '-Wstrict-prototypes', '-Wformat=2', '-Wundef', '-Wvla']
+common_warnings = ['-Wshadow', '-Wformat=2', '-Wundef', '-Wvla']
 # Criterion's macros trip these, so they apply to the product only.
 strict_warnings = common_warnings + ['-Wconversion', '-Wwrite-strings', '-Wmissing-prototypes']
 
@@ -29,9 +35,7 @@ config.set10('DK_HAVE_NVRTC',
 configure_file(output: 'config.h', configuration: config)
 
 root = include_directories('.')
-embed = find_program('support/embed.sh')
 sources = []
-parts = []
 subdir('support')
 subdir('toolchains')
 subdir('reference')
@@ -39,7 +43,7 @@ subdir('reports')
 subdir('harness')
 
 library = static_library('diffkern', sources,
-  include_directories: root, dependencies: libraries, c_args: strict_warnings, link_whole: parts)
+  include_directories: root, dependencies: libraries, c_args: strict_warnings)
 diffkern_dep = declare_dependency(
   link_whole: library, include_directories: root, dependencies: libraries)
 

@@ -1,4 +1,4 @@
-/* Files that are embedded at build time; reports/meson.build lists them. */
+/* Files that are embedded at build time. */
 #pragma once
 
 extern const char asset_schema_sql[];

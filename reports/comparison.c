@@ -16,19 +16,19 @@ static void add_difference(Comparison *comparison, const char *name, const char 
 
 static const char *family_of(const char *value, Axis axis)
 {
-    return axis == AXIS_FRONTEND ? axis_value_family(value) : NULL;
+    return axis == AXIS_FRONTEND ? axis_value_family(value) : nullptr;
 }
 
-/* The one value of this family that is in `values` and not in `others`, or NULL. */
+/* The one value of this family that is in `values` and not in `others`, or null. */
 static const char *sole_extra(GPtrArray *values, GPtrArray *others, Axis axis, const char *family)
 {
-    const char *extra = NULL;
+    const char *extra = nullptr;
     for (guint i = 0; i < values->len; i++) {
         if (family_of(values->pdata[i], axis) != family ||
-            g_ptr_array_find(others, values->pdata[i], NULL))
+            g_ptr_array_find(others, values->pdata[i], nullptr))
             continue;
         if (extra)
-            return NULL;
+            return nullptr;
         extra = values->pdata[i];
     }
     return extra;
@@ -37,10 +37,10 @@ static const char *sole_extra(GPtrArray *values, GPtrArray *others, Axis axis, c
 /* From a value of the first run to the one that has replaced it. */
 static GHashTable *find_replacements(GPtrArray *const cells[2], Axis axis)
 {
-    GHashTable *replacements = g_hash_table_new(NULL, NULL);
+    GHashTable *replacements = g_hash_table_new(nullptr, nullptr);
     g_autoptr(GPtrArray) first = selection_values(cells[0], axis, false);
     g_autoptr(GPtrArray) second = selection_values(cells[1], axis, false);
-    g_autoptr(GHashTable) families = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) families = g_hash_table_new(nullptr, nullptr);
     for (guint i = 0; i < first->len; i++) {
         const char *family = family_of(first->pdata[i], axis);
         if (!g_hash_table_add(families, (gpointer)family))
@@ -48,7 +48,7 @@ static GHashTable *find_replacements(GPtrArray *const cells[2], Axis axis)
         const char *old = sole_extra(first, second, axis, family);
         const char *new = sole_extra(second, first, axis, family);
         if (old && new)
-            g_hash_table_insert(replacements, (gpointer)old, (gpointer) new);
+            g_hash_table_insert(replacements, (gpointer)old, (gpointer)new);
     }
     return replacements;
 }
@@ -143,7 +143,7 @@ static void compare_environments(Comparison *comparison)
 
 static void compare_sources(Comparison *comparison)
 {
-    g_autoptr(GHashTable) changed = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) changed = g_hash_table_new(nullptr, nullptr);
     for (guint i = 0; i < comparison->changes->len; i++)
         g_hash_table_add(
             changed, (gpointer)g_array_index(comparison->changes, CellPair, i).cells[0]->kernel);
@@ -152,7 +152,7 @@ static void compare_sources(Comparison *comparison)
         const KernelRecord *second = run_record_kernel(comparison->runs[1], first->name);
         if (!second || hash_equal(first->source, second->source))
             continue;
-        g_autofree char *name = g_strconcat("source of ", first->name, NULL);
+        g_autofree char *name = g_strconcat("source of ", first->name, nullptr);
         add_difference(comparison, name, hash_hex(first->source).text,
                        hash_hex(second->source).text, g_hash_table_contains(changed, first->name));
     }
@@ -165,14 +165,14 @@ static char *select_cell(const Comparison *comparison, const CellPair *pair, boo
     for (Axis axis = 0; crossed && axis < AXIS_SEED; axis++) {
         const char *other = pair->cells[1]->axes.value[axis];
         if (axes.value[axis] != other) {
-            g_autofree char *both = g_strconcat(axes.value[axis], ",", other, NULL);
+            g_autofree char *both = g_strconcat(axes.value[axis], ",", other, nullptr);
             axes_set(&axes, axis, both);
         }
     }
     const KernelRecord *kernel = run_record_kernel(comparison->runs[0], pair->cells[0]->kernel);
     g_autofree char *name = files_shell_word(pair->cells[0]->kernel);
     g_autofree char *flags = axes_to_flags(&axes);
-    return g_strconcat(kernel && kernel->selector ? kernel->selector : name, flags, NULL);
+    return g_strconcat(kernel && kernel->selector ? kernel->selector : name, flags, nullptr);
 }
 
 /* Takes both texts. */
@@ -214,7 +214,7 @@ static void separate_machines(Comparison *comparison, const CellPair *pair)
         add_experiment(comparison,
                        g_strdup("Run this on both machines. It uses no GPU, so a verdict that "
                                 "still differs does not come from the GPU or its driver."),
-                       g_strconcat("diffkern run ", cell, NULL));
+                       g_strconcat("diffkern run ", cell, nullptr));
 }
 
 /* A change between two verdicts that were both checked says the most. */
@@ -234,20 +234,20 @@ static void plan_experiments(Comparison *comparison)
     const CellPair *pair = clearest_change(comparison);
     g_autofree char *cell = select_cell(comparison, pair, false);
     g_autofree char *crossed = select_cell(comparison, pair, true);
-    if (suspects(comparison, (const char *[]){"gpu", "driver", NULL}))
+    if (suspects(comparison, (const char *[]){"gpu", "driver", nullptr}))
         separate_machines(comparison, pair);
     if (strcmp(cell, crossed) != 0)
         add_experiment(comparison,
                        g_strdup("Run both values on one machine. If the verdicts differ there, the "
                                 "values matter and the machine does not."),
-                       g_strconcat("diffkern run ", crossed, NULL));
+                       g_strconcat("diffkern run ", crossed, nullptr));
     if (comparison->experiments->len == 0 ||
-        suspects(comparison, (const char *[]){"source of ", "seed", "diffkern", NULL}))
+        suspects(comparison, (const char *[]){"source of ", "seed", "diffkern", nullptr}))
         add_experiment(comparison,
                        g_strdup_printf("Run the cell of %s again, and then change one thing at a "
                                        "time. Repeats show whether it is flaky.",
                                        comparison->names[0]),
-                       g_strconcat("diffkern run ", cell, " --repeat 20", NULL));
+                       g_strconcat("diffkern run ", cell, " --repeat 20", nullptr));
 }
 
 static void difference_clear(gpointer data)

@@ -4,7 +4,7 @@
 #include "reports/json.h"
 #include "reports/pen.h"
 
-/* Something other than a verdict that differs. A NULL value is missing from that run. */
+/* Something other than a verdict that differs. A null value is missing from that run. */
 typedef struct {
     char *name;
     char *values[2];

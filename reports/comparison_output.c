@@ -84,7 +84,7 @@ static void add_kernel_changes(Table *table, const GPtrArray *cells, GHashTable 
 static void write_changes(Pen *pen, const Comparison *comparison)
 {
     g_autoptr(GPtrArray) cells = g_ptr_array_new();
-    g_autoptr(GHashTable) partners = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) partners = g_hash_table_new(nullptr, nullptr);
     for (guint i = 0; i < comparison->changes->len; i++) {
         const CellPair *pair = &g_array_index(comparison->changes, CellPair, i);
         g_ptr_array_add(cells, (gpointer)pair->cells[0]);

@@ -107,7 +107,7 @@ char *describe_list(const GPtrArray *names, unsigned limit)
 
 static void add_finding_totals(GString *text, const RunRecord *run)
 {
-    unsigned states[FINDING_STATE_COUNT] = {0};
+    unsigned states[FINDING_STATE_COUNT] = {};
     for (guint i = 0; i < run->findings->len; i++)
         states[((FindingRecord *)run->findings->pdata[i])->state]++;
     if (run->findings->len == 0)
@@ -174,7 +174,8 @@ GPtrArray *describe_caveats(const RunRecord *run)
 
 static int compare_keys(gconstpointer first, gconstpointer second)
 {
-    static const char *const leading[] = {"host", "os", "cpu", "gpu", "driver", "diffkern", NULL};
+    static const char *const leading[] = {"host",   "os",       "cpu",  "gpu",
+                                          "driver", "diffkern", nullptr};
     const char *a = *(const char *const *)first;
     const char *b = *(const char *const *)second;
     unsigned rank_a = (unsigned)names_find(leading, a);
@@ -190,7 +191,7 @@ GPtrArray *describe_environment_keys(const RunRecord *run)
     GHashTableIter iter;
     gpointer key;
     g_hash_table_iter_init(&iter, run->environment);
-    while (g_hash_table_iter_next(&iter, &key, NULL))
+    while (g_hash_table_iter_next(&iter, &key, nullptr))
         g_ptr_array_add(keys, key);
     g_ptr_array_sort(keys, compare_keys);
     return keys;

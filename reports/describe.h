@@ -6,13 +6,13 @@
 /* "s" unless the count is 1. */
 const char *describe_plural(uint64_t count);
 
-/* Valid UTF-8 with no control character but newline and tab. NULL gives "". */
+/* Valid UTF-8 with no control character but newline and tab. null gives "". */
 char *describe_printable(const char *text);
 
 /* "2027-01-04 22:44 UTC". */
 char *describe_time(int64_t unix_time);
 
-/* "llvm@14.0.6, opt 3, bounds off, ...": the values that are not NULL. */
+/* "llvm@14.0.6, opt 3, bounds off, ...": the values that are not null. */
 char *describe_axes(const Axes *axes);
 
 /* The axes on which two cells differ: "opt 0 -> 3, ...". Empty if there are none. */

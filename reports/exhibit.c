@@ -50,31 +50,32 @@ GBytes *exhibit_stored_code(Store *store, const FindingRecord *finding, const Ce
                             Dialect dialect)
 {
     if (!cell)
-        return NULL;
+        return nullptr;
     if (dialect == DIALECT_PTX)
-        return hash_is_none(cell->ptx) ? NULL : store_load_blob(store, cell->ptx, NULL);
+        return hash_is_none(cell->ptx) ? nullptr : store_load_blob(store, cell->ptx, nullptr);
     if (!finding)
-        return NULL;
+        return nullptr;
     g_autofree char *name = g_strconcat(cell == finding->failing ? "failing." : "passing.",
-                                        dialect_table[dialect].key, NULL);
+                                        dialect_table[dialect].key, nullptr);
     GBytes *code = finding_record_attachment(finding, name);
-    return code ? g_bytes_ref(code) : NULL;
+    return code ? g_bytes_ref(code) : nullptr;
 }
 
 GBytes *exhibit_stored_source(Store *store, const RunRecord *run, const FindingRecord *finding,
                               const char *kernel)
 {
-    GBytes *attached = finding ? finding_record_attachment(finding, "source") : NULL;
+    GBytes *attached = finding ? finding_record_attachment(finding, "source") : nullptr;
     if (attached)
         return g_bytes_ref(attached);
     const KernelRecord *record = run_record_kernel(run, kernel);
-    return record ? store_load_blob(store, record->source, NULL) : NULL;
+    return record ? store_load_blob(store, record->source, nullptr) : nullptr;
 }
 
 Exhibit *exhibit_log(Store *store, const CellRecord *cell)
 {
-    GBytes *log = cell && !hash_is_none(cell->log) ? store_load_blob(store, cell->log, NULL) : NULL;
-    return log ? exhibit_new(EXHIBIT_CODE, DIALECT_TEXT, "Compiler log", NULL, log) : NULL;
+    GBytes *log =
+        cell && !hash_is_none(cell->log) ? store_load_blob(store, cell->log, nullptr) : nullptr;
+    return log ? exhibit_new(EXHIBIT_CODE, DIALECT_TEXT, "Compiler log", nullptr, log) : nullptr;
 }
 
 static int dialect_of(const char *extension)
@@ -91,28 +92,28 @@ static GBytes *counterpart(const FindingRecord *finding, const char *stem, const
                            const char *from, const char *to)
 {
     if (!g_str_has_suffix(stem, from))
-        return NULL;
+        return nullptr;
     g_autofree char *name =
         g_strdup_printf("%.*s%s.%s", (int)(strlen(stem) - strlen(from)), stem, to, extension);
     return finding_record_attachment(finding, name);
 }
 
-/* NULL if the attachment is not for people, or is shown with another. */
+/* null if the attachment is not for people, or is shown with another. */
 static Exhibit *exhibit_of(const FindingRecord *finding, const char *name)
 {
     const char *dot = strrchr(name, '.');
     if (!dot || g_str_has_prefix(name, "failing.") || g_str_has_prefix(name, "passing."))
-        return NULL;
+        return nullptr;
     g_autofree char *stem = g_strndup(name, (size_t)(dot - name));
     GBytes *text = finding_record_attachment(finding, name);
     if (strcmp(dot, ".txt") == 0)
-        return exhibit_new(EXHIBIT_PROSE, DIALECT_TEXT, stem, NULL, g_bytes_ref(text));
+        return exhibit_new(EXHIBIT_PROSE, DIALECT_TEXT, stem, nullptr, g_bytes_ref(text));
     int dialect = dialect_of(dot + 1);
     if (dialect < 0 || counterpart(finding, stem, dot + 1, ".before", ".after"))
-        return NULL;
+        return nullptr;
     GBytes *before = counterpart(finding, stem, dot + 1, ".after", ".before");
     if (!before)
-        return exhibit_new(EXHIBIT_CODE, (Dialect)dialect, name, NULL, g_bytes_ref(text));
+        return exhibit_new(EXHIBIT_CODE, (Dialect)dialect, name, nullptr, g_bytes_ref(text));
     *strrchr(stem, '.') = '\0';
     g_autofree char *title = g_strdup_printf("%s (%s)", stem, dialect_table[dialect].title);
     Exhibit *diff =
@@ -135,7 +136,7 @@ GPtrArray *exhibit_attachments(const FindingRecord *finding)
     GHashTableIter iter;
     gpointer name;
     g_hash_table_iter_init(&iter, finding->attachments);
-    while (g_hash_table_iter_next(&iter, &name, NULL)) {
+    while (g_hash_table_iter_next(&iter, &name, nullptr)) {
         Exhibit *exhibit = exhibit_of(finding, name);
         if (exhibit)
             g_ptr_array_add(exhibits, exhibit);

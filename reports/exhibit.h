@@ -28,15 +28,15 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Exhibit, exhibit_free)
 /* "cell 12 (pass): llvm@19.1.7, opt 3, ...". */
 char *exhibit_label(const CellRecord *cell);
 
-/* The code of one side of a finding, as far as the database has it, or NULL. */
+/* The code of one side of a finding, as far as the database has it, or null. */
 GBytes *exhibit_stored_code(Store *store, const FindingRecord *finding, const CellRecord *cell,
                             Dialect dialect);
 
-/* A kernel's serialised Source, or NULL. `finding` may be NULL. */
+/* A kernel's serialised Source, or null. `finding` may be null. */
 GBytes *exhibit_stored_source(Store *store, const RunRecord *run, const FindingRecord *finding,
                               const char *kernel);
 
-/* The command and log of the cell's failed build, or NULL. */
+/* The command and log of the cell's failed build, or null. */
 Exhibit *exhibit_log(Store *store, const CellRecord *cell);
 
 /* What was attached to the finding later, such as a bisection or a reduced kernel. */

@@ -62,7 +62,7 @@ static Axis choose_across(AxisSet varying)
     return AXIS_FRONTEND;
 }
 
-static int compare_axes(gconstpointer a, gconstpointer b, G_GNUC_UNUSED gpointer unused)
+static int compare_axes(gconstpointer a, gconstpointer b, [[maybe_unused]] gpointer unused)
 {
     return axes_compare(a, b);
 }
@@ -70,12 +70,12 @@ static int compare_axes(gconstpointer a, gconstpointer b, G_GNUC_UNUSED gpointer
 /* From Axes to Row: one kernel's cells, told apart only by `down`. */
 static GTree *fold(const Layout *layout, const GPtrArray *cells, AxisSet down)
 {
-    GTree *rows = g_tree_new_full(compare_axes, NULL, NULL, g_free);
+    GTree *rows = g_tree_new_full(compare_axes, nullptr, nullptr, g_free);
     for (guint i = 0; i < cells->len; i++) {
         const CellRecord *cell = cells->pdata[i];
-        Axes key = {0};
+        Axes key = {};
         for (int axis = 0; axis < AXIS_COUNT; axis++)
-            key.value[axis] = down & 1u << axis ? cell->axes.value[axis] : NULL;
+            key.value[axis] = down & 1u << axis ? cell->axes.value[axis] : nullptr;
         Row *row = g_tree_lookup(rows, &key);
         if (!row) {
             row = g_malloc0(sizeof *row + layout->columns->len * sizeof(Tally));
@@ -154,7 +154,7 @@ static void add_headings(Table *table, const Layout *layout)
             table_add(table, INK_PLAIN, "%s", "");
         for (guint i = 0; i < layout->columns->len; i++) {
             const char *value = layout->columns->pdata[i];
-            const char *at = value ? strchr(value, '@') : NULL;
+            const char *at = value ? strchr(value, '@') : nullptr;
             if (line == 0)
                 table_add(table, INK_BOLD, "%s",
                           at ? axis_value_family(value) : axis_table[layout->across].flag);
@@ -248,8 +248,8 @@ void grid_write(Pen *pen, const RunRecord *run)
     pen_gap(pen);
     write_kernels(pen, &(Layout){across, columns}, kernels, varying & ~(1u << across));
 
-    g_autofree char *values = selection_describe(cells, NULL);
-    g_autofree char *line = g_strconcat("Matrix: ", values, NULL);
+    g_autofree char *values = selection_describe(cells, nullptr);
+    g_autofree char *line = g_strconcat("Matrix: ", values, nullptr);
     pen_gap(pen);
     pen_paragraph(pen, 0, INK_FAINT, line);
 }

@@ -47,7 +47,7 @@ static void put_id(json_t *object, const char *key, int64_t id)
 
 static void put_hash(json_t *object, const char *key, Hash hash)
 {
-    json_put_text(object, key, hash_is_none(hash) ? NULL : hash_hex(hash).text);
+    json_put_text(object, key, hash_is_none(hash) ? nullptr : hash_hex(hash).text);
 }
 
 json_t *json_of_texts(const GPtrArray *texts)
@@ -68,7 +68,7 @@ json_t *json_of_cell(const CellRecord *cell)
     for (int axis = 0; axis < AXIS_COUNT; axis++) {
         const char *value = cell->axes.value[axis];
         if (value && axis_table[axis].is_number)
-            json_put_integer(object, axis_table[axis].key, g_ascii_strtoll(value, NULL, 10));
+            json_put_integer(object, axis_table[axis].key, g_ascii_strtoll(value, nullptr, 10));
         else
             json_put_text(object, axis_table[axis].key, value);
     }
@@ -77,7 +77,7 @@ json_t *json_of_cell(const CellRecord *cell)
     json_put_text(object, "verdict", verdict_names[cell->verdict]);
     json_put_text(object, "detail", cell->detail);
     bool has_stage = cell->verdict != VERDICT_PASS && cell->verdict != VERDICT_NOT_RUN;
-    json_put_text(object, "stage", has_stage ? stage_names[cell->stage] : NULL);
+    json_put_text(object, "stage", has_stage ? stage_names[cell->stage] : nullptr);
     json_put_text(object, "output", cell->output);
     put_hash(object, "ptx_hash", cell->ptx);
     put_hash(object, "cubin_hash", cell->cubin);
@@ -92,11 +92,11 @@ static json_t *json_of_wrong_element(ValueType type, const WrongElement *wrong)
     json_take_text(object, "expected",
                    describe_element(type, wrong->expected, wrong->expected_unwritten));
     json_take_text(object, "expected_bits",
-                   wrong->expected_unwritten ? NULL : describe_bits(type, wrong->expected));
+                   wrong->expected_unwritten ? nullptr : describe_bits(type, wrong->expected));
     json_take_text(object, "actual",
                    describe_element(type, wrong->actual, wrong->actual_unwritten));
     json_take_text(object, "actual_bits",
-                   wrong->actual_unwritten ? NULL : describe_bits(type, wrong->actual));
+                   wrong->actual_unwritten ? nullptr : describe_bits(type, wrong->actual));
     json_object_set_new(object, "bound",
                         isfinite(wrong->bound) ? json_real(wrong->bound) : json_null());
     return object;
@@ -127,7 +127,7 @@ json_t *json_of_finding(const FindingRecord *finding)
     json_put_text(object, "family", finding->family);
     json_put_text(object, "output", finding->output);
     json_put_text(object, "state", finding_state_names[finding->state]);
-    json_put_text(object, "detail", finding->failing ? finding->failing->detail : NULL);
+    json_put_text(object, "detail", finding->failing ? finding->failing->detail : nullptr);
     json_put_text(object, "evidence", finding->evidence);
     json_put_text(object, "rerun", finding->rerun);
     json_put_text(object, "experiment", finding->experiment);
@@ -190,10 +190,13 @@ json_t *json_of_run_header(const RunRecord *run)
     put_id(object, "run", run->id);
     json_put_integer(object, "started", run->started);
     json_object_set_new(object, "seconds", json_real(isfinite(run->seconds) ? run->seconds : 0));
+    const char *programs = g_hash_table_lookup(run->environment, RUN_PROGRAMS_KEY);
+    if (programs)
+        json_put_integer(object, "programs", g_ascii_strtoll(programs, nullptr, 10));
     json_object_set_new(object, "finished", json_boolean(run->finished));
     json_put_text(object, "command", run->command);
     json_take_text(object, "shard",
-                   run->shard ? g_strdup_printf("%u/%u", run->shard, run->shard_count) : NULL);
+                   run->shard ? g_strdup_printf("%u/%u", run->shard, run->shard_count) : nullptr);
     json_object_set_new(object, "environment", json_of_environment(run));
     return object;
 }

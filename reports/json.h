@@ -18,7 +18,7 @@ json_t *json_of_environment(const RunRecord *run);
 /* The run's ID, time, command and environment alone. */
 json_t *json_of_run_header(const RunRecord *run);
 
-/* JSON's null for NULL. Bytes that are not UTF-8 are replaced. */
+/* JSON's null for null. Bytes that are not UTF-8 are replaced. */
 json_t *json_of_text(const char *text);
 json_t *json_of_texts(const GPtrArray *texts);
 

@@ -102,8 +102,9 @@ static void add_cell(Suite *suite, const CellRecord *cell, const FindingRecord *
         cell->flags & CELL_CONTROL
             ? g_strdup_printf("%s, control %s", axes, variant_names[cell->variant])
             : g_strdup(axes);
-    g_autofree char *message = g_strconcat(verdict, cell->detail ? ": " : "", cell->detail, NULL);
-    g_autofree char *body = finding ? finding_body(finding) : NULL;
+    g_autofree char *message =
+        g_strconcat(verdict, cell->detail ? ": " : "", cell->detail, nullptr);
+    g_autofree char *body = finding ? finding_body(finding) : nullptr;
     add_case(suite, &(Case){cell->kernel, name, result_of(cell->verdict, finding, excuse_known),
                             verdict, message, body});
 }
@@ -130,7 +131,7 @@ static void add_suite(Suite *all, const GPtrArray *cells, GHashTable *findings, 
     }
     if (!has_result)
         add_case(&suite, &(Case){kernel, "some cell is checked", CASE_ERROR, "not-run",
-                                 "no cell of this kernel was checked", NULL});
+                                 "no cell of this kernel was checked", nullptr});
     g_string_append(all->xml, "  <testsuite");
     add_attribute(all->xml, "name", kernel);
     add_counts(all->xml, suite.counts);

@@ -69,7 +69,7 @@ static void add_finding(GString *out, const FindingRecord *finding)
     add_item(out, "Link", add_code, finding->link);
     if (!finding_record_is_news(finding))
         return;
-    add_item(out, "What", add_prose, finding->failing ? finding->failing->detail : NULL);
+    add_item(out, "What", add_prose, finding->failing ? finding->failing->detail : nullptr);
     add_item(out, "Evidence", add_prose, finding->evidence);
     add_item(out, "Rerun", add_code, finding->rerun);
     add_item(out, "Decide", add_code, finding->experiment);

@@ -83,7 +83,7 @@ void pen_field(Pen *pen, const char *label, Ink ink, const char *text)
 {
     if (!text || !*text)
         return;
-    g_autofree char *heading = g_strconcat(label, *label ? ":" : "", NULL);
+    g_autofree char *heading = g_strconcat(label, *label ? ":" : "", nullptr);
     pen_write(pen, INK_FAINT, "%*s%-*s", FIELD_INDENT, "", FIELD_LABEL_WIDTH, heading);
     write_wrapped(pen, FIELD_INDENT + FIELD_LABEL_WIDTH, ink, text);
 }

@@ -6,7 +6,7 @@
 typedef struct {
     bool colour;
     unsigned width; /* of the terminal; 0 means 100 */
-    const char *db; /* for the commands that it suggests; NULL if they need no --db */
+    const char *db; /* for the commands that it suggests; null if they need no --db */
 } TextOptions;
 
 typedef enum {
@@ -34,7 +34,7 @@ char *pen_finish(Pen *pen);
 void pen_write(Pen *pen, Ink ink, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
 /* "  label:    " and then `text`, wrapped under itself. An empty label gives a plain indent. A
- * command is never wrapped, so that it can be copied. NULL text writes nothing. */
+ * command is never wrapped, so that it can be copied. null text writes nothing. */
 void pen_field(Pen *pen, const char *label, Ink ink, const char *text);
 
 /* A field that holds "diffkern ARGUMENTS", with --db if it is needed. */

@@ -57,7 +57,7 @@ FindingRecord *finding_record_new(const char *kernel)
     finding->kernel = g_intern_string(kernel);
     finding->cells = g_ptr_array_new();
     finding->attachments =
-        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_bytes_unref);
+        g_hash_table_new_full(g_str_hash, g_str_equal, nullptr, (GDestroyNotify)g_bytes_unref);
     return finding;
 }
 
@@ -130,7 +130,7 @@ const KernelRecord *run_record_kernel(const RunRecord *run, const char *name)
         if (strcmp(kernel->name, name) == 0)
             return kernel;
     }
-    return NULL;
+    return nullptr;
 }
 
 unsigned run_record_count(const RunRecord *run, unsigned counts[VERDICT_COUNT])
@@ -183,7 +183,7 @@ GHashTable *run_record_index_cells(const RunRecord *run)
 
 GHashTable *run_record_index_findings(const RunRecord *run)
 {
-    GHashTable *index = g_hash_table_new(NULL, NULL);
+    GHashTable *index = g_hash_table_new(nullptr, nullptr);
     for (guint i = 0; i < run->findings->len; i++) {
         FindingRecord *finding = run->findings->pdata[i];
         for (guint j = 0; j < finding->cells->len; j++)

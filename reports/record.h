@@ -3,7 +3,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "support/axes.h"
@@ -32,7 +31,7 @@ typedef enum {
     CELL_IS_ANCHOR = 1 << 8, /* the unoptimised build that the others were judged against */
 } CellFlag;
 
-/* A cell whose `on` and seed are NULL only builds: with no GPU, its cubin is assembled to find
+/* A cell whose `on` and seed are null only builds: with no GPU, its cubin is assembled to find
  * ptxas failures. It is `not-run` when that went well, and then counts for nothing but the line
  * that says how many cubins were built but not run. */
 typedef struct {
@@ -43,8 +42,8 @@ typedef struct {
     unsigned flags; /* CellFlag */
     Verdict verdict;
     Stage stage;
-    char *detail;       /* may be NULL */
-    const char *output; /* the first wrong buffer, or NULL */
+    char *detail;       /* may be null */
+    const char *output; /* the first wrong buffer, or null */
     Hash ptx;           /* a blob in the store */
     Hash cubin;         /* a blob only if the cell is a side of a finding */
     Hash log;           /* a blob: the command and log of a build that failed */
@@ -110,19 +109,19 @@ typedef struct {
     /* The fingerprint. */
     const char *kernel;
     Blame blame;
-    const char *family; /* "llvm", "nvrtc", "ptxas", or NULL */
+    const char *family; /* "llvm", "nvrtc", "ptxas", or null */
     Verdict verdict;
-    const char *output; /* may be NULL */
+    const char *output; /* may be null */
 
     char *summary;    /* "wrong under llvm@14.0.6, right under llvm@19.1.7" */
     char *evidence;   /* why this blame, in sentences */
     char *rerun;      /* the command that reruns the failing cell */
-    char *experiment; /* for BLAME_UNKNOWN: the command that would decide it; else NULL */
+    char *experiment; /* for BLAME_UNKNOWN: the command that would decide it; else null */
 
     GPtrArray *cells;          /* CellRecord, borrowed from the run */
     const CellRecord *failing; /* the one that is shown */
-    const CellRecord *passing; /* the nearest that passed, or NULL */
-    Mismatch *mismatch;        /* of `failing`; may be NULL */
+    const CellRecord *passing; /* the nearest that passed, or null */
+    Mismatch *mismatch;        /* of `failing`; may be null */
     /* Interned name to GBytes. For people: "failing.sass", "passing.sass", "failing.ll",
      * "passing.ll". For the harness: "source", "trial", "bounds", "failing.cubin",
      * "passing.cubin". Any may be missing. The PTX of both sides is reached through the cells. */
@@ -133,13 +132,13 @@ typedef struct {
     int64_t last_run;    /* the run that the fields above come from */
     int64_t fixed_run;   /* 0 unless it is fixed */
     int64_t returned_us; /* Unix time at which it last came back after a fix, or 0 */
-    /* Axes, without seeds, of the cells of any run that failed and have not passed since. NULL in
+    /* Axes, without seeds, of the cells of any run that failed and have not passed since. null in
      * a finding that speaks for one run only. */
     GArray *outstanding;
 
     /* Set by the store as if nothing were triaged, then by triage_apply. */
     FindingState state;
-    char *note; /* these two may be NULL */
+    char *note; /* these two may be null */
     char *link;
 } FindingRecord;
 
@@ -151,7 +150,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FindingRecord, finding_record_free)
 /* Takes `content`. */
 void finding_record_attach(FindingRecord *finding, const char *name, GBytes *content);
 
-/* Borrowed, or NULL. */
+/* Borrowed, or null. */
 GBytes *finding_record_attachment(const FindingRecord *finding, const char *name);
 
 /* For g_ptr_array_sort, which keeps the order within a state: the most urgent first. */
@@ -187,10 +186,13 @@ typedef struct {
     bool trimmed;        /* gc has dropped the kernels that had no finding */
 } RunRecord;
 
+/* In the environment of a run of the fuzzer: how many programs it checked. */
+#define RUN_PROGRAMS_KEY "programs"
+
 RunRecord *run_record_new(void);
 void run_record_add_kernel(RunRecord *run, const char *name, const char *selector, Hash source);
 
-/* Borrowed, or NULL. */
+/* Borrowed, or null. */
 const KernelRecord *run_record_kernel(const RunRecord *run, const char *name);
 
 /* Counts the listed cells by verdict, and returns their number. */

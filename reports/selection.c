@@ -16,7 +16,7 @@ GPtrArray *selection_listed(const RunRecord *run)
 GPtrArray *selection_by_kernel(const GPtrArray *cells)
 {
     GPtrArray *groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-    g_autoptr(GHashTable) by_name = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) by_name = g_hash_table_new(nullptr, nullptr);
     for (guint i = 0; i < cells->len; i++) {
         CellRecord *cell = cells->pdata[i];
         GPtrArray *group = g_hash_table_lookup(by_name, cell->kernel);
@@ -38,7 +38,7 @@ static int compare_values(gconstpointer a, gconstpointer b)
 GPtrArray *selection_values(const GPtrArray *cells, Axis axis, bool with_none)
 {
     GPtrArray *values = g_ptr_array_new();
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) seen = g_hash_table_new(nullptr, nullptr);
     for (guint i = 0; i < cells->len; i++) {
         gpointer value = (gpointer)((CellRecord *)cells->pdata[i])->axes.value[axis];
         if ((value || with_none) && g_hash_table_add(seen, value))
@@ -51,7 +51,7 @@ GPtrArray *selection_values(const GPtrArray *cells, Axis axis, bool with_none)
 GPtrArray *selection_kernels(const GPtrArray *cells)
 {
     GPtrArray *names = g_ptr_array_new();
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) seen = g_hash_table_new(nullptr, nullptr);
     for (guint i = 0; i < cells->len; i++) {
         gpointer name = (gpointer)((CellRecord *)cells->pdata[i])->kernel;
         if (g_hash_table_add(seen, name))
@@ -62,7 +62,7 @@ GPtrArray *selection_kernels(const GPtrArray *cells)
 
 GPtrArray *selection_unchecked_kernels(const RunRecord *run)
 {
-    g_autoptr(GHashTable) checked = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) checked = g_hash_table_new(nullptr, nullptr);
     for (guint i = 0; i < run->cells->len; i++) {
         const CellRecord *cell = run->cells->pdata[i];
         if (cell_record_is_listed(cell) && verdict_is_checked(cell->verdict))
@@ -105,7 +105,7 @@ static void count_values(const GPtrArray *cells, unsigned counts[AXIS_COUNT])
 
 char *selection_describe(const GPtrArray *cells, const GPtrArray *all)
 {
-    unsigned whole[AXIS_COUNT] = {0};
+    unsigned whole[AXIS_COUNT] = {};
     if (all)
         count_values(all, whole);
     return describe_values(cells, whole);
@@ -133,11 +133,11 @@ static int compare_reasons(gconstpointer first, gconstpointer second)
 static void add_to_reason(GPtrArray *reasons, GHashTable *by_text, CellRecord *cell)
 {
     const char *text = cell->detail ? cell->detail : "the run ended before these cells";
-    g_autofree char *key = g_strconcat(verdict_names[cell->verdict], " ", text, NULL);
+    g_autofree char *key = g_strconcat(verdict_names[cell->verdict], " ", text, nullptr);
     Reason *reason = g_hash_table_lookup(by_text, key);
     if (!reason) {
         reason = g_new(Reason, 1);
-        *reason = (Reason){cell->verdict, g_strdup(text), NULL, g_ptr_array_new()};
+        *reason = (Reason){cell->verdict, g_strdup(text), nullptr, g_ptr_array_new()};
         g_ptr_array_add(reasons, reason);
         g_hash_table_insert(by_text, g_steal_pointer(&key), reason);
     }
@@ -147,7 +147,7 @@ static void add_to_reason(GPtrArray *reasons, GHashTable *by_text, CellRecord *c
 GPtrArray *selection_reasons(const RunRecord *run)
 {
     GPtrArray *reasons = g_ptr_array_new_with_free_func(reason_free);
-    g_autoptr(GHashTable) by_text = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) by_text = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
     g_autoptr(GHashTable) findings = run_record_index_findings(run);
     g_autoptr(GPtrArray) listed = selection_listed(run);
     for (guint i = 0; i < listed->len; i++) {
@@ -162,7 +162,7 @@ GPtrArray *selection_reasons(const RunRecord *run)
         g_autoptr(GPtrArray) kernels = selection_kernels(reason->cells);
         g_autofree char *names = describe_list(kernels, 6);
         g_autofree char *values = describe_values(reason->cells, whole);
-        reason->where = g_strconcat(names, *values ? ": " : "", values, NULL);
+        reason->where = g_strconcat(names, *values ? ": " : "", values, nullptr);
     }
     g_ptr_array_sort(reasons, compare_reasons);
     return reasons;

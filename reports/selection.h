@@ -8,7 +8,7 @@ GPtrArray *selection_listed(const RunRecord *run);
 /* An array of cells for each kernel, in order of first appearance. */
 GPtrArray *selection_by_kernel(const GPtrArray *cells);
 
-/* The different values of an axis, in order. NULL is one only `with_none`. */
+/* The different values of an axis, in order. null is one only `with_none`. */
 GPtrArray *selection_values(const GPtrArray *cells, Axis axis, bool with_none);
 
 /* The names of the cells' kernels. */
@@ -18,7 +18,7 @@ GPtrArray *selection_kernels(const GPtrArray *cells);
 GPtrArray *selection_unchecked_kernels(const RunRecord *run);
 
 /* What sets `cells` apart within `all`: "llvm@14.0.6, llvm@16.0.6; opt 3". It may be empty. With
- * `all` NULL, every axis is given. The caller frees it. */
+ * `all` null, every axis is given. The caller frees it. */
 char *selection_describe(const GPtrArray *cells, const GPtrArray *all);
 
 /* Listed cells that were not checked, are in no finding, and share a verdict and a detail. */

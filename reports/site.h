@@ -9,8 +9,8 @@ typedef struct {
     const char *folder;
     const RunRecord *run; /* whose cells the overview shows */
     const Triage *triage;
-    const char *db; /* for the commands that it suggests; NULL if they need no --db */
-    /* Reads a serialised Source, and may give NULL. */
+    const char *db; /* for the commands that it suggests; null if they need no --db */
+    /* Reads a serialised Source, and may give null. */
     SourceLines *(*read_source)(GBytes *serialised);
 } SiteOptions;
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 #include "reports/record.h"
 
@@ -23,7 +22,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Store, store_close)
 bool store_begin_run(Store *store, RunRecord *run, GError **error);
 
 /* In one transaction, saves `cells` of the run (one without an ID is added) and `blobs` (GBytes,
- * each kept once under its hash_bytes). Either array may be NULL. */
+ * each kept once under its hash_bytes). Either array may be null. */
 bool store_save_cells(Store *store, const RunRecord *run, GPtrArray *cells, GPtrArray *blobs,
                       GError **error);
 
@@ -47,10 +46,10 @@ RunRecord *store_load_finding(Store *store, int64_t id, GError **error);
 
 /* The findings of all runs, without attachments or mismatches, in a record that is no run: its
  * `cells` are just those that the findings point to. Unfixed and recent ones come first. A `limit`
- * of 0 loads them all. `total`, if not NULL, is set to how many there are. */
+ * of 0 loads them all. `total`, if not null, is set to how many there are. */
 RunRecord *store_load_findings(Store *store, unsigned limit, unsigned *total, GError **error);
 
-/* Adds or replaces an attachment that stays with the finding through later runs; NULL `content`
+/* Adds or replaces an attachment that stays with the finding through later runs; null `content`
  * removes it. `show` and the report display NAME.txt as prose; NAME.ptx, .ll, .cu and .sass as
  * code; and NAME.before.EXT with NAME.after.EXT as a diff. */
 bool store_attach(Store *store, int64_t finding, const char *name, GBytes *content, GError **error);

@@ -41,7 +41,7 @@ static char *group_of(const FindingRecord *finding)
     g_autofree char *family = escape_word(finding->family);
     g_autofree char *output = escape_word(finding->output);
     return g_strjoin(" ", kernel, blame_names[finding->blame], family,
-                     verdict_names[finding->verdict], output, NULL);
+                     verdict_names[finding->verdict], output, nullptr);
 }
 
 static bool check_name(const Triage *triage, const char *group, const char *kind, const char *name,
@@ -57,7 +57,7 @@ static bool check_name(const Triage *triage, const char *group, const char *kind
 /* When the entry was last marked, or -1 if that is not a date. One without a date is ancient. */
 static int64_t marked_us(const Triage *triage, const char *group)
 {
-    g_autofree char *text = g_key_file_get_value(triage->file, group, "date", NULL);
+    g_autofree char *text = g_key_file_get_value(triage->file, group, "date", nullptr);
     if (!text)
         return 0;
     g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
@@ -79,7 +79,7 @@ static bool check_group(const Triage *triage, const char *group, GError **error)
     const char *valid[AXIS_SEED + 4] = {[AXIS_SEED] = "note", "link", "date"};
     for (int axis = 0; axis < AXIS_SEED; axis++)
         valid[axis] = axis_table[axis].key;
-    g_auto(GStrv) keys = g_key_file_get_keys(triage->file, group, NULL, NULL);
+    g_auto(GStrv) keys = g_key_file_get_keys(triage->file, group, nullptr, nullptr);
     for (char **key = keys; *key; key++) {
         if (!check_name(triage, group, "key", *key, valid, error))
             return false;
@@ -104,7 +104,7 @@ static bool read_file(Triage *triage, bool may_be_missing, GError **error)
         g_prefix_error(error, "%s: ", triage->path);
         return false;
     }
-    g_auto(GStrv) groups = g_key_file_get_groups(triage->file, NULL);
+    g_auto(GStrv) groups = g_key_file_get_groups(triage->file, nullptr);
     for (char **group = groups; *group; group++) {
         if (!check_group(triage, *group, error))
             return false;
@@ -122,7 +122,7 @@ static Triage *triage_new(const char *path)
 Triage *triage_load(const char *path, GError **error)
 {
     g_autoptr(Triage) triage = triage_new(path);
-    return read_file(triage, !path, error) ? g_steal_pointer(&triage) : NULL;
+    return read_file(triage, !path, error) ? g_steal_pointer(&triage) : nullptr;
 }
 
 Triage *triage_edit(const char *path, GError **error)
@@ -133,7 +133,7 @@ Triage *triage_edit(const char *path, GError **error)
     triage->lock_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (triage->lock_fd >= 0)
         flock(triage->lock_fd, LOCK_EX);
-    return read_file(triage, true, error) ? g_steal_pointer(&triage) : NULL;
+    return read_file(triage, true, error) ? g_steal_pointer(&triage) : nullptr;
 }
 
 void triage_free(Triage *triage)
@@ -163,12 +163,13 @@ static GPtrArray *failing_values(const FindingRecord *finding, int axis)
     return values;
 }
 
-/* Interned, or NULL if the key is missing. */
+/* Interned, or null if the key is missing. */
 static GPtrArray *recorded_values(const Triage *triage, const char *group, int axis)
 {
-    g_autofree char *list = g_key_file_get_string(triage->file, group, axis_table[axis].key, NULL);
+    g_autofree char *list =
+        g_key_file_get_string(triage->file, group, axis_table[axis].key, nullptr);
     if (!list)
-        return NULL;
+        return nullptr;
     GPtrArray *values = g_ptr_array_new();
     g_auto(GStrv) words = g_strsplit(list, ",", 0);
     for (char **word = words; *word; word++)
@@ -178,8 +179,8 @@ static GPtrArray *recorded_values(const Triage *triage, const char *group, int a
 
 static bool includes(GPtrArray *values, const char *value)
 {
-    return g_ptr_array_find_with_equal_func(values, value, g_str_equal, NULL) ||
-           g_ptr_array_find_with_equal_func(values, "*", g_str_equal, NULL);
+    return g_ptr_array_find_with_equal_func(values, value, g_str_equal, nullptr) ||
+           g_ptr_array_find_with_equal_func(values, "*", g_str_equal, nullptr);
 }
 
 static bool covers(const Triage *triage, const char *group, const FindingRecord *finding)
@@ -208,9 +209,9 @@ static FindingState state_of(const Triage *triage, const char *group, const Find
 /* A hand-written value may hold a backslash that is no escape. */
 static char *get_text(const Triage *triage, const char *group, const char *key)
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     g_autofree char *text = g_key_file_get_string(triage->file, group, key, &error);
-    return error ? g_key_file_get_value(triage->file, group, key, NULL) : g_steal_pointer(&text);
+    return error ? g_key_file_get_value(triage->file, group, key, nullptr) : g_steal_pointer(&text);
 }
 
 void triage_apply(const Triage *triage, GPtrArray *findings)
@@ -228,7 +229,7 @@ void triage_apply(const Triage *triage, GPtrArray *findings)
 
 static void set_text(Triage *triage, const char *group, const char *key, const char *text)
 {
-    g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
+    g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : nullptr;
     if (valid)
         g_key_file_set_string(triage->file, group, key, valid);
 }
@@ -249,7 +250,7 @@ static void mark_axis(Triage *triage, const char *group, const FindingRecord *fi
             g_ptr_array_add(values, failing->pdata[i]);
     }
     g_ptr_array_sort(values, compare_values);
-    g_ptr_array_add(values, NULL);
+    g_ptr_array_add(values, nullptr);
     g_autofree char *list = g_strjoinv(", ", (char **)values->pdata);
     set_text(triage, group, axis_table[axis].key, list);
 }
@@ -264,7 +265,7 @@ void triage_mark(Triage *triage, const FindingRecord *finding, const char *note,
     set_text(triage, group, "link", link);
     set_text(triage, group, "date", date);
     for (int axis = 0; axis < AXIS_SEED; axis++) {
-        if (!was_listed || g_key_file_has_key(triage->file, group, axis_table[axis].key, NULL))
+        if (!was_listed || g_key_file_has_key(triage->file, group, axis_table[axis].key, nullptr))
             mark_axis(triage, group, finding, axis);
     }
 }
@@ -272,12 +273,12 @@ void triage_mark(Triage *triage, const FindingRecord *finding, const char *note,
 bool triage_forget(Triage *triage, const FindingRecord *finding)
 {
     g_autofree char *group = group_of(finding);
-    return g_key_file_remove_group(triage->file, group, NULL);
+    return g_key_file_remove_group(triage->file, group, nullptr);
 }
 
 bool triage_save(const Triage *triage, GError **error)
 {
     size_t size;
-    g_autofree char *text = g_key_file_to_data(triage->file, &size, NULL);
+    g_autofree char *text = g_key_file_to_data(triage->file, &size, nullptr);
     return files_write(triage->path, text, size, error);
 }

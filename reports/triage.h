@@ -8,7 +8,7 @@
 
 typedef struct Triage Triage;
 
-/* A NULL `path` is TRIAGE_DEFAULT_FILE, which alone may be missing. */
+/* A null `path` is TRIAGE_DEFAULT_FILE, which alone may be missing. */
 Triage *triage_load(const char *path, GError **error);
 
 /* For editing: any file may be missing, and other editors wait until it is freed. */
@@ -20,7 +20,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Triage, triage_free)
 /* Sets the state, note and link of each FindingRecord, whose history the store has set. */
 void triage_apply(const Triage *triage, GPtrArray *findings);
 
-/* Adds the values under which the finding fails to its entry. A NULL note or link is kept. */
+/* Adds the values under which the finding fails to its entry. A null note or link is kept. */
 void triage_mark(Triage *triage, const FindingRecord *finding, const char *note, const char *link);
 
 /* False if the finding had no entry. */

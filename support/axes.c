@@ -6,11 +6,11 @@
 #include "support/files.h"
 #include "support/verdict.h"
 
-static const char *const levels[] = {"0", "1", "2", "3", NULL};
-static const char *const on_off[] = {"on", "off", NULL};
-static const char *const executors[] = {"emu", "gpu", NULL};
+static const char *const levels[] = {"0", "1", "2", "3", nullptr};
+static const char *const on_off[] = {"on", "off", nullptr};
+static const char *const executors[] = {"emu", "gpu", nullptr};
 static const char *const fp_modes[] = {
-    [FP_DEFAULT] = "default", [FP_STRICT] = "strict", [FP_FAST] = "fast", NULL};
+    [FP_DEFAULT] = "default", [FP_STRICT] = "strict", [FP_FAST] = "fast", nullptr};
 
 const AxisInfo axis_table[AXIS_COUNT] = {
     [AXIS_FRONTEND] = {.key = "frontend", .flag = "frontend"},
@@ -61,7 +61,7 @@ FpMode axes_fp_mode(const Axes *axes)
 int axis_value_compare(const char *a, const char *b)
 {
     if (!a || !b)
-        return (a != NULL) - (b != NULL);
+        return (a != nullptr) - (b != nullptr);
     return strverscmp(a, b);
 }
 
@@ -82,7 +82,7 @@ int axes_compare(const Axes *a, const Axes *b)
 const char *axis_value_family(const char *tool)
 {
     if (!tool)
-        return NULL;
+        return nullptr;
     g_autofree char *family = g_strndup(tool, strcspn(tool, "@"));
     return g_intern_string(family);
 }

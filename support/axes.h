@@ -1,9 +1,8 @@
 /* The axes of the test matrix. A value is its public spelling ("llvm@14.0.6", "3", "on"), interned
- * with g_intern_string so that == compares it, or NULL where the axis does not apply. */
+ * with g_intern_string so that == compares it, or null where the axis does not apply. */
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 typedef enum {
     AXIS_FRONTEND,
@@ -25,7 +24,7 @@ typedef struct {
     const char *key;            /* in JSON, SQL and matrix files */
     const char *flag;           /* on the command line, without the dashes */
     bool is_number;             /* a number in JSON */
-    const char *const *choices; /* NULL-terminated; NULL when the set is open */
+    const char *const *choices; /* null-terminated; null when the set is open */
 } AxisInfo;
 
 extern const AxisInfo axis_table[AXIS_COUNT];
@@ -61,12 +60,12 @@ Axes axes_with(Axes axes, Axis axis, const char *value);
 bool axes_is(const Axes *axes, Axis axis, const char *value);
 FpMode axes_fp_mode(const Axes *axes);
 
-/* Orders values as people do ("llvm@9" before "llvm@14"), with NULL first. */
+/* Orders values as people do ("llvm@9" before "llvm@14"), with null first. */
 int axis_value_compare(const char *a, const char *b);
 int axis_value_sort_func(const void *a, const void *b); /* for g_ptr_array_sort */
 int axes_compare(const Axes *a, const Axes *b);
 
-/* "llvm" for "llvm@14.0.6", interned; NULL for NULL. */
+/* "llvm" for "llvm@14.0.6", interned; null for null. */
 const char *axis_value_family(const char *tool);
 
 /* " --frontend llvm@14.0.6 --opt 3 ...": the shell words that select these values. */

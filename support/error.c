@@ -36,7 +36,7 @@ static size_t edit_distance(const char *a, const char *b)
 
 char *error_suggestion(const char *typed, const char *const *valid)
 {
-    const char *nearest = NULL;
+    const char *nearest = nullptr;
     size_t least = SIZE_MAX;
     for (; *valid; valid++) {
         size_t distance = edit_distance(typed, *valid);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 #define DK_ERROR dk_error_quark()
 
@@ -18,6 +17,6 @@ GQuark dk_error_quark(void);
 /* Sets `error` and returns false, so that a failure is one statement. */
 bool error_set(GError **error, DkError code, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
-/* "; did you mean 'x'?" for the nearest of the NULL-terminated `valid` names, or "" when there
+/* "; did you mean 'x'?" for the nearest of the null-terminated `valid` names, or "" when there
  * are none. The caller frees it. */
 char *error_suggestion(const char *typed, const char *const *valid);

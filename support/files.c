@@ -17,33 +17,33 @@ GBytes *files_read(const char *path, size_t limit_bytes, GError **error)
     struct stat status;
     if (stat(path, &status) != 0) {
         error_set(error, DK_ERROR_INPUT, "%s: %s", path, g_strerror(errno));
-        return NULL;
+        return nullptr;
     }
     if (!S_ISREG(status.st_mode)) {
         error_set(error, DK_ERROR_INPUT, "%s: expected a regular file", path);
-        return NULL;
+        return nullptr;
     }
     if ((size_t)status.st_size > limit_bytes) {
         error_set(error, DK_ERROR_INPUT, "%s: the file has %zu bytes, and the limit is %zu", path,
                   (size_t)status.st_size, limit_bytes);
-        return NULL;
+        return nullptr;
     }
     char *data;
     size_t size;
-    return g_file_get_contents(path, &data, &size, error) ? g_bytes_new_take(data, size) : NULL;
+    return g_file_get_contents(path, &data, &size, error) ? g_bytes_new_take(data, size) : nullptr;
 }
 
 char *files_read_text(const char *path, size_t limit_bytes, GError **error)
 {
     g_autoptr(GBytes) bytes = files_read(path, limit_bytes, error);
     if (!bytes)
-        return NULL;
+        return nullptr;
     size_t size;
     const char *text = g_bytes_get_data(bytes, &size);
     if (strlen(text) != size) {
         error_set(error, DK_ERROR_INPUT, "%s: expected UTF-8 text, found a NUL byte (UTF-16?)",
                   path);
-        return NULL;
+        return nullptr;
     }
     return g_strdup(g_str_has_prefix(text, "\xef\xbb\xbf") ? text + 3 : text);
 }
@@ -74,8 +74,8 @@ bool files_write(const char *path, const void *data, size_t size_bytes, GError *
         G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING, 0666, error);
 }
 
-static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status,
-                        G_GNUC_UNUSED int kind, G_GNUC_UNUSED struct FTW *walk)
+static int remove_entry(const char *path, [[maybe_unused]] const struct stat *status,
+                        [[maybe_unused]] int kind, [[maybe_unused]] struct FTW *walk)
 {
     remove(path);
     return 0;
@@ -95,7 +95,7 @@ char *files_shell_word(const char *word)
 char *files_program_path(void)
 {
     const char *chosen = g_getenv("DIFFKERN_PROGRAM");
-    return chosen ? g_strdup(chosen) : g_file_read_link("/proc/self/exe", NULL);
+    return chosen ? g_strdup(chosen) : g_file_read_link("/proc/self/exe", nullptr);
 }
 
 char *files_data_path(const char *relative, GError **error)
@@ -105,15 +105,15 @@ char *files_data_path(const char *relative, GError **error)
     g_autofree char *folder = g_path_get_dirname(program);
     for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
         g_autofree char *root = g_canonicalize_filename(places[i], folder);
-        g_autofree char *header = g_build_filename(root, "kernels/include/diffkern.h", NULL);
+        g_autofree char *header = g_build_filename(root, "kernels/include/diffkern.h", nullptr);
         if (g_file_test(header, G_FILE_TEST_EXISTS))
-            return g_build_filename(root, relative, NULL);
+            return g_build_filename(root, relative, nullptr);
     }
     error_set(error, DK_ERROR_ENVIRONMENT,
               "the catalogue and device headers are missing: expected %s/../share/diffkern, or a "
               "checkout above that folder (the program alone runs only bundles)",
               folder);
-    return NULL;
+    return nullptr;
 }
 
 GBytes *files_compress(GBytes *plain)
@@ -135,11 +135,11 @@ GBytes *files_decompress(GBytes *packed, size_t limit_bytes, GError **error)
     size_t packed_size;
     const void *data = g_bytes_get_data(packed, &packed_size);
     unsigned long long size = ZSTD_getFrameContentSize(data, packed_size);
-    g_autofree char *plain = size <= limit_bytes ? g_try_malloc(size + 1) : NULL;
+    g_autofree char *plain = size <= limit_bytes ? g_try_malloc(size + 1) : nullptr;
     if (!plain || ZSTD_decompress(plain, size, data, packed_size) != size) {
         error_set(error, DK_ERROR_INPUT, "the compressed data is damaged, or larger than %zu bytes",
                   limit_bytes);
-        return NULL;
+        return nullptr;
     }
     plain[size] = '\0';
     return g_bytes_new_take(g_steal_pointer(&plain), size);

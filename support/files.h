@@ -2,7 +2,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 /* Refuses a file of more than `limit_bytes` before reading it. A NUL follows the data. */
 GBytes *files_read(const char *path, size_t limit_bytes, GError **error);

@@ -14,7 +14,7 @@ Hash hash_data(const void *data, size_t size_bytes)
 
 Hash hash_bytes(GBytes *bytes)
 {
-    return hash_data(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+    return hash_data(g_bytes_get_data(bytes, nullptr), g_bytes_get_size(bytes));
 }
 
 Hash hash_combine(Hash key, Hash more)
@@ -25,7 +25,7 @@ Hash hash_combine(Hash key, Hash more)
 
 Hash hash_add_text(Hash key, const char *text)
 {
-    return hash_combine(key, text ? hash_data(text, strlen(text)) : (Hash){0});
+    return hash_combine(key, text ? hash_data(text, strlen(text)) : (Hash){});
 }
 
 bool hash_equal(Hash a, Hash b)
@@ -35,7 +35,7 @@ bool hash_equal(Hash a, Hash b)
 
 bool hash_is_none(Hash hash)
 {
-    return hash_equal(hash, (Hash){0});
+    return hash_equal(hash, (Hash){});
 }
 
 HashHex hash_hex(Hash hash)

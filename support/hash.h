@@ -2,7 +2,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 /* All zero stands for "none". */
@@ -18,7 +17,7 @@ typedef struct {
 Hash hash_data(const void *data, size_t size_bytes);
 Hash hash_bytes(GBytes *bytes);
 
-/* Extend a key, in an order-sensitive way. A NULL text differs from an empty one. */
+/* Extend a key, in an order-sensitive way. A null text differs from an empty one. */
 Hash hash_combine(Hash key, Hash more);
 Hash hash_add_text(Hash key, const char *text);
 

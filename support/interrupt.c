@@ -9,7 +9,7 @@
 static atomic_bool requested;
 static int event = -1;
 
-static void on_signal(G_GNUC_UNUSED int number)
+static void on_signal([[maybe_unused]] int number)
 {
     requested = true;
     eventfd_write(event, 1);
@@ -20,11 +20,11 @@ void interrupt_install(void)
     event = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     struct sigaction action = {.sa_handler = on_signal,
                                .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
+    sigaction(SIGINT, &action, nullptr);
+    sigaction(SIGTERM, &action, nullptr);
     struct sigaction hangup;
-    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* nohup */
-        sigaction(SIGHUP, &action, NULL);
+    if (sigaction(SIGHUP, nullptr, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* nohup */
+        sigaction(SIGHUP, &action, nullptr);
 }
 
 bool interrupt_requested(void)

@@ -2,8 +2,6 @@
  * can keep what is finished. A second signal ends the process at once. */
 #pragma once
 
-#include <stdbool.h>
-
 void interrupt_install(void);
 bool interrupt_requested(void);
 

@@ -86,7 +86,7 @@ static int memory_file(GBytes *content)
 {
     int fd = memfd_create("diffkern", MFD_CLOEXEC);
     size_t size = 0;
-    const void *data = content ? g_bytes_get_data(content, &size) : NULL;
+    const void *data = content ? g_bytes_get_data(content, &size) : nullptr;
     if (fd >= 0 && size && pwrite(fd, data, size, 0) != (ssize_t)size) {
         close(fd);
         return -1;
@@ -108,7 +108,7 @@ static GPid spawn_program(Spawn *spawn)
     if (pid < 0)
         spawn->failure = errno;
     else if (spawn->failure)
-        waitpid(pid, NULL, 0);
+        waitpid(pid, nullptr, 0);
     return spawn->failure ? -1 : pid;
 }
 
@@ -124,8 +124,8 @@ static bool start(Child *child, const ProcessSpec *spec, int channel_fd, int inh
         .spec = spec,
         .path = path,
         .environment = environment,
-        .streams = {channel_fd >= 0 ? channel_fd : memory_file(spec->input), memory_file(NULL),
-                    memory_file(NULL)},
+        .streams = {channel_fd >= 0 ? channel_fd : memory_file(spec->input), memory_file(nullptr),
+                    memory_file(nullptr)},
         .inherited_fd = inherited_fd,
         .dies_with_thread = channel_fd < 0,
     };
@@ -198,7 +198,7 @@ void child_finish(Child *child, ProcessEnd end, ProcessResult *result)
         .code = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status),
         .output =
             take_stream(child->output_fd, end == PROCESS_FLOODED ? 0 : PROCESS_OUTPUT_LIMIT_BYTES),
-        .log = g_utf8_make_valid(g_bytes_get_data(log, NULL), (gssize)g_bytes_get_size(log)),
+        .log = g_utf8_make_valid(g_bytes_get_data(log, nullptr), (gssize)g_bytes_get_size(log)),
     };
 }
 
@@ -214,7 +214,7 @@ static ProcessEnd wait_for_exit(const Child *child, int pipe_fd, gint64 deadline
     for (;;) {
         gint64 slice_us = MIN(deadline_us, process_deadline_us(1));
         ProcessEnd end = child_wait_for(child, pipe_fd, POLLIN, slice_us);
-        siginfo_t info = {0};
+        siginfo_t info = {};
         waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOHANG | WNOWAIT);
         if (info.si_pid)
             return PROCESS_EXITED;

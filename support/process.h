@@ -3,13 +3,12 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 typedef struct {
     const char *const *argv;        /* argv[0] is looked up in PATH */
-    const char *const *environment; /* "NAME=value" to set and "NAME" to unset; may be NULL */
-    const char *directory;          /* NULL keeps ours */
-    GBytes *input;                  /* a seekable standard input; NULL is empty */
+    const char *const *environment; /* "NAME=value" to set and "NAME" to unset; may be null */
+    const char *directory;          /* null keeps ours */
+    GBytes *input;                  /* a seekable standard input; null is empty */
     unsigned timeout_ms;            /* 0 is no deadline */
     size_t memory_limit_bytes;      /* RLIMIT_DATA; 0 is no limit */
 } ProcessSpec;

@@ -1,7 +1,6 @@
 /* The element types of arguments and buffers. A value travels as its bits, zero-extended. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -23,7 +22,7 @@ enum {
     VALUE_TYPE_COUNT = VALUE_F64 + 1
 };
 
-/* Indexed by type, and NULL-terminated. */
+/* Indexed by type, and null-terminated. */
 extern const char *const value_type_names[VALUE_TYPE_COUNT + 1];
 
 size_t value_size(ValueType type);

@@ -1,8 +1,6 @@
 /* What a cell can come to, and who can be at fault. The names are public and stored. */
 #pragma once
 
-#include <stdbool.h>
-
 /* From VERDICT_RACE to VERDICT_FLAKY, the order is the precedence within a finding. */
 typedef enum {
     VERDICT_PASS,
@@ -31,7 +29,7 @@ enum {
     BLAME_COUNT = BLAME_UNKNOWN + 1
 };
 
-/* Indexed by the enums, and NULL-terminated. */
+/* Indexed by the enums, and null-terminated. */
 extern const char *const verdict_names[VERDICT_COUNT + 1];
 extern const char *const blame_names[BLAME_COUNT + 1];
 
@@ -41,5 +39,5 @@ bool verdict_is_wrong(Verdict verdict);
 /* The kernel ran and was judged, right or wrong. */
 bool verdict_is_checked(Verdict verdict);
 
-/* The index of `name` in a NULL-terminated table, or -1. NULL is in no table. */
+/* The index of `name` in a null-terminated table, or -1. null is in no table. */
 int names_find(const char *const *names, const char *name);

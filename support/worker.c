@@ -58,10 +58,10 @@ static GVariant *receive_message(Channel *channel, const char *type)
 {
     uint64_t size;
     if (!transfer(channel, POLLIN, &size, sizeof size))
-        return NULL;
+        return nullptr;
     g_autofree void *data = g_try_malloc(MAX(size, 1));
     if (!data || !transfer(channel, POLLIN, data, size))
-        return NULL;
+        return nullptr;
     g_autoptr(GBytes) bytes = g_bytes_new_take(g_steal_pointer(&data), size);
     return g_variant_ref_sink(g_variant_new_from_bytes(G_VARIANT_TYPE(type), bytes, FALSE));
 }
@@ -71,11 +71,11 @@ Worker *worker_start(const ProcessSpec *spec, GError **error)
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
         error_set(error, DK_ERROR_ENVIRONMENT, "cannot start a worker: %s", g_strerror(errno));
-        return NULL;
+        return nullptr;
     }
     g_autofree char *program = files_program_path();
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
-    g_strv_builder_add_many(words, program, "worker", NULL);
+    g_strv_builder_add_many(words, program, "worker", nullptr);
     g_strv_builder_addv(words, (const char **)spec->argv);
     g_auto(GStrv) argv = g_strv_builder_end(words);
     ProcessSpec full = *spec;
@@ -86,7 +86,7 @@ Worker *worker_start(const ProcessSpec *spec, GError **error)
     close(ends[1]);
     if (!started)
         close(ends[0]);
-    return started ? g_memdup2(&worker, sizeof worker) : NULL;
+    return started ? g_memdup2(&worker, sizeof worker) : nullptr;
 }
 
 GVariant *worker_call(Worker *worker, GVariant *request, const char *reply_type,
@@ -96,7 +96,7 @@ GVariant *worker_call(Worker *worker, GVariant *request, const char *reply_type,
     Channel channel = {worker->socket, &worker->child, process_deadline_us(timeout_ms),
                        PROCESS_EXITED};
     GVariant *reply =
-        send_message(&channel, request) ? receive_message(&channel, reply_type) : NULL;
+        send_message(&channel, request) ? receive_message(&channel, reply_type) : nullptr;
     if (!reply) {
         child_finish(&worker->child, channel.end, failure);
         worker->child.pid = 0;
@@ -107,7 +107,7 @@ GVariant *worker_call(Worker *worker, GVariant *request, const char *reply_type,
 void worker_free(Worker *worker)
 {
     if (worker->child.pid) {
-        g_auto(ProcessResult) ignored = {0};
+        g_auto(ProcessResult) ignored = {};
         child_finish(&worker->child, PROCESS_INTERRUPTED, &ignored);
     }
     close(worker->socket);
@@ -115,7 +115,7 @@ void worker_free(Worker *worker)
 }
 
 /* A worker that is stuck in a library must still go when diffkern is killed. */
-static void *die_with_parent(G_GNUC_UNUSED void *unused)
+static void *die_with_parent([[maybe_unused]] void *unused)
 {
     struct pollfd parent = {STDIN_FILENO, POLLRDHUP, 0};
     while (poll(&parent, 1, -1) <= 0)
@@ -125,7 +125,7 @@ static void *die_with_parent(G_GNUC_UNUSED void *unused)
 
 int worker_serve(const char *request_type, WorkerHandler *handler, void *context)
 {
-    g_thread_unref(g_thread_new("parent-watch", die_with_parent, NULL));
+    g_thread_unref(g_thread_new("parent-watch", die_with_parent, nullptr));
     Channel channel = {.socket = STDIN_FILENO};
     for (;;) {
         g_autoptr(GVariant) request = receive_message(&channel, request_type);
@@ -136,6 +136,6 @@ int worker_serve(const char *request_type, WorkerHandler *handler, void *context
 
 GVariant *variant_new_bytes(GBytes *bytes)
 {
-    g_autoptr(GBytes) content = bytes ? g_bytes_ref(bytes) : g_bytes_new(NULL, 0);
+    g_autoptr(GBytes) content = bytes ? g_bytes_ref(bytes) : g_bytes_new(nullptr, 0);
     return g_variant_new_from_bytes(G_VARIANT_TYPE_BYTESTRING, content, TRUE);
 }

@@ -13,7 +13,7 @@ typedef struct Worker Worker;
 Worker *worker_start(const ProcessSpec *spec, GError **error);
 
 /* Sends `request` (a floating reference is consumed) and returns the reply, read as `reply_type`.
- * NULL means that the worker died or was killed: `failure` says how, and it can only be freed. */
+ * null means that the worker died or was killed: `failure` says how, and it can only be freed. */
 GVariant *worker_call(Worker *worker, GVariant *request, const char *reply_type,
                       unsigned timeout_ms, ProcessResult *failure);
 
@@ -27,5 +27,5 @@ typedef GVariant *WorkerHandler(GVariant *request, void *context);
 /* The child's side: answers requests until the parent goes, then returns the exit status. */
 int worker_serve(const char *request_type, WorkerHandler *handler, void *context);
 
-/* Byte arrays ("ay") in messages and stored records, without a copy. NULL gives an empty one. */
+/* Byte arrays ("ay") in messages and stored records, without a copy. null gives an empty one. */
 GVariant *variant_new_bytes(GBytes *bytes);

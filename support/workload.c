@@ -85,7 +85,7 @@ void step_add_buffer_arg(Step *step, const char *name, uint32_t buffer)
 
 void arg_resolve(const Arg *arg, const uint64_t *addresses, void *out)
 {
-    memcpy(out, g_bytes_get_data(arg->bytes, NULL), g_bytes_get_size(arg->bytes));
+    memcpy(out, g_bytes_get_data(arg->bytes, nullptr), g_bytes_get_size(arg->bytes));
     for (guint i = 0; i < arg->pointers->len; i++) {
         ArgPointer pointer = g_array_index(arg->pointers, ArgPointer, i);
         memcpy((char *)out + pointer.offset, &addresses[pointer.buffer], sizeof *addresses);
@@ -94,7 +94,7 @@ void arg_resolve(const Arg *arg, const uint64_t *addresses, void *out)
 
 const char *step_symbol(const Step *step, GHashTable *symbols)
 {
-    const char *symbol = symbols ? g_hash_table_lookup(symbols, step->entry) : NULL;
+    const char *symbol = symbols ? g_hash_table_lookup(symbols, step->entry) : nullptr;
     return symbol ? symbol : step->entry;
 }
 
@@ -106,7 +106,7 @@ size_t buffer_count(const Buffer *buffer)
 const char *buffer_variable(const Buffer *buffer)
 {
     bool is_variable = buffer->role == ROLE_IN && g_str_has_prefix(buffer->name, VARIABLE_PREFIX);
-    return is_variable ? buffer->name + strlen(VARIABLE_PREFIX) : NULL;
+    return is_variable ? buffer->name + strlen(VARIABLE_PREFIX) : nullptr;
 }
 
 static GVariant *step_to_variant(const Step *step)
@@ -143,7 +143,7 @@ static bool read_buffer(Workload *workload, GVariant *row)
     const char *name;
     guchar type, role;
     gboolean poisoned;
-    g_autoptr(GVariant) initial = NULL;
+    g_autoptr(GVariant) initial = nullptr;
     g_variant_get(row, "(&syyb@ay)", &name, &type, &role, &poisoned, &initial);
     if (type >= VALUE_TYPE_COUNT || role > ROLE_INOUT ||
         g_variant_get_size(initial) % value_size(type))
@@ -157,8 +157,8 @@ static bool read_buffer(Workload *workload, GVariant *row)
 static bool read_arg(const Workload *workload, Step *step, GVariant *row)
 {
     const char *name;
-    g_autoptr(GVariant) bytes = NULL;
-    g_autoptr(GVariantIter) pointers = NULL;
+    g_autoptr(GVariant) bytes = nullptr;
+    g_autoptr(GVariantIter) pointers = nullptr;
     g_variant_get(row, "(&s@aya(uu))", &name, &bytes, &pointers);
     size_t size = g_variant_get_size(bytes);
     Arg *arg = step_add_arg(step, name, g_variant_get_data(bytes), size);
@@ -172,8 +172,8 @@ static bool read_arg(const Workload *workload, Step *step, GVariant *row)
 
 static bool read_step(Workload *workload, GVariant *row)
 {
-    Step *step = workload_add_step(workload, NULL);
-    g_autoptr(GVariant) args = NULL;
+    Step *step = workload_add_step(workload, nullptr);
+    g_autoptr(GVariant) args = nullptr;
     g_variant_get(row, "(s(uuu)(uuu)uu@a(saya(uu)))", &step->entry, &step->grid[0], &step->grid[1],
                   &step->grid[2], &step->block[0], &step->block[1], &step->block[2],
                   &step->shared_bytes, &step->repeat, &args);
@@ -206,7 +206,7 @@ Workload *workload_from_variant(GVariant *variant, GError **error)
         read_rows(workload, variant, 1, read_step) && workload->steps->len > 0)
         return g_steal_pointer(&workload);
     error_set(error, DK_ERROR_INPUT, "the stored launch is damaged");
-    return NULL;
+    return nullptr;
 }
 
 static GPtrArray *empty_rows(guint count)

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "support/value.h"
@@ -69,13 +68,13 @@ void step_add_buffer_arg(Step *step, const char *name, uint32_t buffer);
 /* Copies the argument to `out` with each pointer set from `addresses`, indexed by buffer. */
 void arg_resolve(const Arg *arg, const uint64_t *addresses, void *out);
 
-/* The step's PTX entry. `symbols` maps user names to PTX names; NULL or no row means the same. */
+/* The step's PTX entry. `symbols` maps user names to PTX names; null or no row means the same. */
 const char *step_symbol(const Step *step, GHashTable *symbols);
 
 size_t buffer_count(const Buffer *buffer);
 
 /* An input named "::table" is what the host copies into the module's variable `table` before the
- * first step. Gives that name, or NULL. A module that lacks the variable, or has it in another
+ * first step. Gives that name, or null. A module that lacks the variable, or has it in another
  * size, is left as it is. */
 #define VARIABLE_PREFIX "::"
 const char *buffer_variable(const Buffer *buffer);
@@ -100,15 +99,15 @@ typedef struct {
     /* VERDICT_PASS if it ran cleanly to the end (the results are judged elsewhere), else race,
      * fault, hang, unsupported or not-run. */
     Verdict verdict;
-    char *detail; /* NULL with VERDICT_PASS */
-    /* By buffer index: the final GBytes, or NULL for ROLE_IN and when it did not reach the end. */
+    char *detail; /* null with VERDICT_PASS */
+    /* By buffer index: the final GBytes, or null for ROLE_IN and when it did not reach the end. */
     GPtrArray *buffers;
-    /* By buffer index: GBytes with one byte of ElementFlag an element, or NULL if not known. */
+    /* By buffer index: GBytes with one byte of ElementFlag an element, or null if not known. */
     GPtrArray *flags;
-    char *printed; /* by the kernel's printf; may be NULL */
+    char *printed; /* by the kernel's printf; may be null */
 } Outcome;
 
-/* Passing, with a NULL row for each buffer. */
+/* Passing, with a null row for each buffer. */
 Outcome *outcome_new(const Workload *workload);
 void outcome_fail(Outcome *outcome, Verdict verdict, const char *format, ...) G_GNUC_PRINTF(3, 4);
 void outcome_free(Outcome *outcome);

@@ -184,7 +184,7 @@ static bool fail_duplicate(const YamlNode *key, const YamlNode *first, GError **
 
 static bool read_pair(Reader *reader, Pairs *pairs, unsigned depth)
 {
-    const YamlNode *key = read_node(reader, NULL, depth + 1);
+    const YamlNode *key = read_node(reader, nullptr, depth + 1);
     if (!key)
         return false;
     if (key->kind != YAML_SCALAR)
@@ -193,12 +193,12 @@ static bool read_pair(Reader *reader, Pairs *pairs, unsigned depth)
     if (first)
         return fail_duplicate(key, first, reader->error);
     g_hash_table_insert(pairs->seen, (void *)key->text, (void *)key);
-    const YamlNode *value = advance(reader) ? read_node(reader, key->text, depth + 1) : NULL;
+    const YamlNode *value = advance(reader) ? read_node(reader, key->text, depth + 1) : nullptr;
     if (value && g_str_equal(key->text, "<<"))
         pairs->merged = value;
     else if (value)
         pairs_add(pairs, key, value);
-    return value != NULL;
+    return value != nullptr;
 }
 
 /* Adds the pairs of a map, or of a list of maps, whose keys are not yet taken. */
@@ -221,7 +221,7 @@ static bool merge(Pairs *pairs, const YamlNode *from, GError **error)
 static bool read_map(Reader *reader, YamlNode *map, unsigned depth)
 {
     g_auto(Pairs) pairs = {g_ptr_array_new(), g_ptr_array_new(),
-                           g_hash_table_new(g_str_hash, g_str_equal), NULL};
+                           g_hash_table_new(g_str_hash, g_str_equal), nullptr};
     for (;;) {
         if (!advance(reader))
             return false;
@@ -254,7 +254,7 @@ static const YamlNode *read_node(Reader *reader, const char *key, unsigned depth
     YamlNode *node = node_new(reader, key);
     yaml_event_type_t type = reader->event.type;
     if (type == YAML_ALIAS_EVENT)
-        return read_alias(reader, node, depth) ? node : NULL;
+        return read_alias(reader, node, depth) ? node : nullptr;
 
     g_autofree char *name = event_anchor(&reader->event);
     size_t count_before = reader->node_count;
@@ -270,19 +270,19 @@ static const YamlNode *read_node(Reader *reader, const char *key, unsigned depth
                             g_memdup2(&anchor, sizeof anchor));
     }
     reader->deepest = MAX(reader->deepest, deepest_before);
-    return read ? node : NULL;
+    return read ? node : nullptr;
 }
 
 static bool read_stream(Reader *reader)
 {
     YamlFile *file = reader->file;
-    file->root = node_new(reader, NULL);
+    file->root = node_new(reader, nullptr);
     while (advance(reader)) {
         if (reader->event.type == YAML_STREAM_END_EVENT)
             return true;
         if (reader->event.type != YAML_DOCUMENT_START_EVENT)
             continue;
-        const YamlNode *root = advance(reader) ? read_node(reader, NULL, 0) : NULL;
+        const YamlNode *root = advance(reader) ? read_node(reader, nullptr, 0) : nullptr;
         if (!root)
             return false;
         if (root->kind == YAML_EMPTY)
@@ -310,15 +310,15 @@ YamlFile *yaml_file_parse(const char *text, size_t size_bytes, const char *name,
     bool read = read_stream(&reader);
     yaml_event_delete(&reader.event);
     yaml_parser_delete(&reader.parser);
-    return read ? g_steal_pointer(&file) : NULL;
+    return read ? g_steal_pointer(&file) : nullptr;
 }
 
 YamlFile *yaml_file_load(const char *path, GError **error)
 {
     g_autoptr(GBytes) bytes = files_read(path, YAML_LIMIT_BYTES, error);
     if (!bytes)
-        return NULL;
-    return yaml_file_parse(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), path, error);
+        return nullptr;
+    return yaml_file_parse(g_bytes_get_data(bytes, nullptr), g_bytes_get_size(bytes), path, error);
 }
 
 void yaml_file_free(YamlFile *file)
@@ -386,9 +386,9 @@ const YamlNode *yaml_get(const YamlNode *map, const char *key)
 {
     for (unsigned i = 0; map && map->kind == YAML_MAP && i < map->count; i++) {
         if (!g_ascii_strcasecmp(map->keys[i]->text, key))
-            return is_absent(map->items[i]) ? NULL : map->items[i];
+            return is_absent(map->items[i]) ? nullptr : map->items[i];
     }
-    return NULL;
+    return nullptr;
 }
 
 const YamlNode *yaml_require(const YamlNode *map, const char *key, GError **error)
@@ -410,7 +410,7 @@ bool yaml_read_text(const YamlNode *node, const char **text, GError **error)
 
 bool yaml_read_bool(const YamlNode *node, bool *value, GError **error)
 {
-    static const char *const words[] = {"false", "true", "no", "yes", "off", "on", NULL};
+    static const char *const words[] = {"false", "true", "no", "yes", "off", "on", nullptr};
     if (is_absent(node))
         return true;
     int index = node->text ? find_name(words, node->text) : -1;
@@ -424,7 +424,7 @@ bool yaml_read_double(const YamlNode *node, double *value, GError **error)
 {
     if (is_absent(node))
         return true;
-    char *end = NULL;
+    char *end = nullptr;
     double number = node->text ? g_ascii_strtod(node->text, &end) : NAN;
     if (!isfinite(number) || end == node->text || *end)
         return fail_expected(node, "a finite number", "", error);
@@ -436,7 +436,7 @@ bool yaml_read_integer(const YamlNode *node, int64_t least, int64_t most, int64_
                        GError **error)
 {
     if (is_absent(node) ||
-        (node->text && g_ascii_string_to_signed(node->text, 10, least, most, value, NULL)))
+        (node->text && g_ascii_string_to_signed(node->text, 10, least, most, value, nullptr)))
         return true;
     g_autofree char *expected =
         g_strdup_printf("an integer from %" G_GINT64_FORMAT " to %" G_GINT64_FORMAT, least, most);
@@ -453,7 +453,7 @@ bool yaml_read_choice(const YamlNode *node, const char *const *choices, int *ind
         return true;
     }
     g_autofree char *names = g_strjoinv(", ", (char **)choices);
-    g_autofree char *expected = g_strconcat("one of ", names, NULL);
+    g_autofree char *expected = g_strconcat("one of ", names, nullptr);
     g_autofree char *hint = node->text ? error_suggestion(node->text, choices) : g_strdup("");
     return fail_expected(node, expected, hint, error);
 }

@@ -1,11 +1,10 @@
 /* YAML files as a small immutable tree. Every error starts with file:line.
  *
- * Scalars stay text until they are read. A reader takes NULL or an empty value as "absent": it
+ * Scalars stay text until they are read. A reader takes null or an empty value as "absent": it
  * succeeds and leaves its result alone, so set defaults first. */
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 enum {
@@ -26,7 +25,7 @@ struct YamlNode {
     YamlKind kind;
     const char *file;
     unsigned line;          /* from 1 */
-    const char *key;        /* the key it is under (a list's, for its items); NULL at the top */
+    const char *key;        /* the key it is under (a list's, for its items); null at the top */
     const char *text;       /* YAML_SCALAR */
     unsigned count;         /* of `items`; 0 unless it is a list or a map */
     const YamlNode **items; /* a list's items or a map's values, in order */
@@ -42,7 +41,7 @@ YamlFile *yaml_file_parse(const char *text, size_t size_bytes, const char *name,
 void yaml_file_free(YamlFile *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(YamlFile, yaml_file_free)
 
-/* Never NULL: an empty file has a YAML_EMPTY root. */
+/* Never null: an empty file has a YAML_EMPTY root. */
 const YamlNode *yaml_root(const YamlFile *file);
 
 /* Sets DK_ERROR_INPUT as "file:line: message", and returns false. */
@@ -54,13 +53,13 @@ bool yaml_locate(const YamlNode *node, GError **error);
 /* Whether the node is absent or of this kind. */
 bool yaml_expect(const YamlNode *node, YamlKind kind, GError **error);
 
-/* Whether the node is absent, or a map with only the NULL-terminated `valid` keys. */
+/* Whether the node is absent, or a map with only the null-terminated `valid` keys. */
 bool yaml_check_keys(const YamlNode *map, const char *const *valid, GError **error);
 
-/* The value of `key`, in any letter case. NULL if it is missing or empty, or `map` is no map. */
+/* The value of `key`, in any letter case. null if it is missing or empty, or `map` is no map. */
 const YamlNode *yaml_get(const YamlNode *map, const char *key);
 
-/* As yaml_get, but absence is an error. `map` is not NULL. */
+/* As yaml_get, but absence is an error. `map` is not null. */
 const YamlNode *yaml_require(const YamlNode *map, const char *key, GError **error);
 
 bool yaml_read_text(const YamlNode *node, const char **text, GError **error);
@@ -69,7 +68,7 @@ bool yaml_read_double(const YamlNode *node, double *value, GError **error);
 bool yaml_read_integer(const YamlNode *node, int64_t least, int64_t most, int64_t *value,
                        GError **error);
 
-/* The index among the NULL-terminated `choices`, in any letter case. */
+/* The index among the null-terminated `choices`, in any letter case. */
 bool yaml_read_choice(const YamlNode *node, const char *const *choices, int *index, GError **error);
 
 /* Appends a copy of each scalar of a list, or of a lone scalar. */

@@ -18,19 +18,19 @@ static Build *run_ptxas(Builder *builder, const Tool *tool, GBytes *ptx, const A
     g_auto(Invocation) invocation =
         invocation_init(tool, (Target){arch, written_for ?: arch, 0}, false);
     invocation.input = g_bytes_ref(ptx);
-    words_add(invocation.argv, tool->path, NULL);
+    words_add(invocation.argv, tool->path, nullptr);
     words_add_printf(invocation.argv, "-arch=%s", arch);
     words_add_printf(invocation.argv, "-O%s", axes->value[AXIS_PTXAS_OPT] ?: "3");
-    words_add(invocation.argv, INPUT_FILE, "-o", OUTPUT_FILE, NULL);
+    words_add(invocation.argv, INPUT_FILE, "-o", OUTPUT_FILE, nullptr);
     Build *build = builder_run(builder, &invocation, error);
     if (build && build->verdict == VERDICT_PASS &&
-        !g_str_has_prefix(g_bytes_get_data(build->output, NULL), "\177ELF"))
+        !g_str_has_prefix(g_bytes_get_data(build->output, nullptr), "\177ELF"))
         build_fail(build, VERDICT_COMPILER_CRASH, "ptxas@%s reported success, but wrote no cubin",
                    tool->name);
     return build;
 }
 
-/* NULL if this ptxas can be asked. */
+/* null if this ptxas can be asked. */
 static Build *refuse(const Tool *tool, GBytes *ptx, const char *arch)
 {
     g_autofree char *written_for = ptx_text_target(ptx);
@@ -38,7 +38,7 @@ static Build *refuse(const Tool *tool, GBytes *ptx, const char *arch)
         return build_new(VERDICT_UNSUPPORTED, "the PTX needs %s or later; the target is %s",
                          written_for, arch);
     if (target_is_known(tool, arch))
-        return NULL;
+        return nullptr;
     g_autofree char *refusal = target_refusal(tool, arch);
     return build_new(VERDICT_UNSUPPORTED, "%s", refusal);
 }
@@ -46,11 +46,11 @@ static Build *refuse(const Tool *tool, GBytes *ptx, const char *arch)
 Build *build_assemble(Builder *builder, GBytes *ptx, const Axes *axes, GError **error)
 {
     const char *name = axes->value[AXIS_PTXAS];
-    const Tool *tool = name ? toolbox_find(builder_toolbox(builder), name) : NULL;
+    const Tool *tool = name ? toolbox_find(builder_toolbox(builder), name) : nullptr;
     if (!tool || tool->kind != TOOL_PTXAS) {
         error_set(error, DK_ERROR_ENVIRONMENT, "ptxas %s is not installed",
                   name ?: "of the version that the build needs");
-        return NULL;
+        return nullptr;
     }
     g_autoptr(GBytes) given = bytes_terminated(g_bytes_ref(ptx));
     g_autoptr(GBytes) text = ptx_text_without_lines(given);
@@ -75,18 +75,18 @@ Build *build_assemble(Builder *builder, GBytes *ptx, const Axes *axes, GError **
 char *build_disassemble(Builder *builder, GBytes *cubin, GError **error)
 {
     g_autoptr(GPtrArray) tools = toolbox_select_kind(builder_toolbox(builder), TOOL_NVDISASM);
-    g_autofree char *reason = NULL;
+    g_autofree char *reason = nullptr;
     /* The newest knows the most instructions, but has dropped the oldest GPUs. */
     for (unsigned i = tools->len; i-- > 0;) {
         const Tool *tool = tools->pdata[i];
-        g_auto(Invocation) invocation = invocation_init(tool, (Target){0}, false);
+        g_auto(Invocation) invocation = invocation_init(tool, (Target){}, false);
         invocation.input = g_bytes_ref(cubin);
-        words_add(invocation.argv, tool->path, "-c", INPUT_FILE, NULL);
+        words_add(invocation.argv, tool->path, "-c", INPUT_FILE, nullptr);
         g_autoptr(Build) build = builder_run(builder, &invocation, error);
         if (!build)
-            return NULL;
+            return nullptr;
         if (build->verdict == VERDICT_PASS)
-            return g_utf8_make_valid(g_bytes_get_data(build->output, NULL), -1);
+            return g_utf8_make_valid(g_bytes_get_data(build->output, nullptr), -1);
         reason = reason ?: g_steal_pointer(&build->detail);
     }
     if (reason)
@@ -94,5 +94,5 @@ char *build_disassemble(Builder *builder, GBytes *cubin, GError **error)
     else
         error_set(error, DK_ERROR_UNSUPPORTED,
                   "SASS needs nvdisasm; `diffkern toolchain install nvdisasm` gets it");
-    return NULL;
+    return nullptr;
 }

@@ -11,11 +11,11 @@ Build *build_new(Verdict verdict, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    g_autofree char *detail = format ? g_strdup_vprintf(format, arguments) : NULL;
+    g_autofree char *detail = format ? g_strdup_vprintf(format, arguments) : nullptr;
     va_end(arguments);
     Build build = {
         .verdict = verdict,
-        .detail = detail ? g_utf8_make_valid(detail, -1) : NULL,
+        .detail = detail ? g_utf8_make_valid(detail, -1) : nullptr,
         .log = g_strdup(""),
         .command = g_strdup(""),
     };
@@ -31,7 +31,7 @@ void build_fail(Build *build, Verdict verdict, const char *format, ...)
     g_free(build->detail);
     build->detail = g_utf8_make_valid(detail, -1);
     build->verdict = verdict;
-    build->hash = (Hash){0};
+    build->hash = (Hash){};
     g_clear_pointer(&build->output, g_bytes_unref);
     g_clear_pointer(&build->symbols, g_hash_table_unref);
 }
@@ -70,9 +70,9 @@ GBytes *build_serialise(const Build *build)
 {
     g_autoptr(GVariant) variant = g_variant_ref_sink(
         g_variant_new("(ym@ay^ay^ay@aym@a(ayay))", build->verdict,
-                      build->detail ? g_variant_new_bytestring(build->detail) : NULL,
+                      build->detail ? g_variant_new_bytestring(build->detail) : nullptr,
                       build->log ?: "", build->command ?: "", variant_new_bytes(build->output),
-                      build->symbols ? symbols_to_variant(build->symbols) : NULL));
+                      build->symbols ? symbols_to_variant(build->symbols) : nullptr));
     return g_variant_get_data_as_bytes(variant);
 }
 
@@ -80,8 +80,8 @@ static GHashTable *symbols_from_variant(GVariant *rows)
 {
     GHashTable *symbols = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     for (size_t i = 0; i < g_variant_n_children(rows); i++) {
-        char *name = NULL;
-        char *symbol = NULL;
+        char *name = nullptr;
+        char *symbol = nullptr;
         g_variant_get_child(rows, i, "(^ay^ay)", &name, &symbol);
         g_hash_table_insert(symbols, name, symbol);
     }
@@ -93,9 +93,9 @@ Build *build_deserialise(GBytes *bytes, GError **error)
     g_autoptr(GVariant) variant = g_variant_ref_sink(
         g_variant_new_from_bytes(G_VARIANT_TYPE(BUILD_VARIANT_TYPE), bytes, FALSE));
     guint8 verdict = 0;
-    g_autoptr(GVariant) detail = NULL;
-    g_autoptr(GVariant) output = NULL;
-    g_autoptr(GVariant) symbols = NULL;
+    g_autoptr(GVariant) detail = nullptr;
+    g_autoptr(GVariant) output = nullptr;
+    g_autoptr(GVariant) symbols = nullptr;
     g_autoptr(Build) build = g_new0(Build, 1);
     g_variant_get(variant, "(ym@ay^ay^ay@aym@a(ayay))", &verdict, &detail, &build->log,
                   &build->command, &output, &symbols);
@@ -104,11 +104,11 @@ Build *build_deserialise(GBytes *bytes, GError **error)
         verdict_is_wrong(verdict) || passed != (g_variant_get_size(output) > 0) ||
         passed != !detail) {
         error_set(error, DK_ERROR_INPUT, "the stored build is damaged");
-        return NULL;
+        return nullptr;
     }
     build->verdict = verdict;
-    build->detail = detail ? g_utf8_make_valid(g_variant_get_bytestring(detail), -1) : NULL;
-    build->symbols = symbols ? symbols_from_variant(symbols) : NULL;
+    build->detail = detail ? g_utf8_make_valid(g_variant_get_bytestring(detail), -1) : nullptr;
+    build->symbols = symbols ? symbols_from_variant(symbols) : nullptr;
     if (passed)
         build_set_output(build, g_variant_get_data_as_bytes(output));
     return g_steal_pointer(&build);

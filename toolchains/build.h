@@ -1,10 +1,9 @@
 /* Running compilers, through the build cache. Every function is thread-safe and blocks until its
  * build is done; the caller supplies the parallelism. A compiler's failure is a Build's verdict.
- * NULL and an error mean a fault of the environment, or DK_ERROR_INTERRUPTED. */
+ * null and an error mean a fault of the environment, or DK_ERROR_INTERRUPTED. */
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 #include "support/axes.h"
 #include "support/hash.h"
@@ -16,10 +15,10 @@ typedef struct {
     /* Pass, compiler-crash (it crashed or hung twice in a row), compile-error, unsupported, or
      * not-run (the machine stopped it: no memory, a limit, a signal from outside). */
     Verdict verdict;
-    char *detail;        /* one line in the user's terms; NULL with VERDICT_PASS */
+    char *detail;        /* one line in the user's terms; null with VERDICT_PASS */
     char *log;           /* what the tool printed */
     char *command;       /* what was run, for people to read */
-    GBytes *output;      /* PTX or IR (followed by a NUL), or a cubin; NULL unless it passed */
+    GBytes *output;      /* PTX or IR (followed by a NUL), or a cubin; null unless it passed */
     Hash hash;           /* of `output` */
     GHashTable *symbols; /* front ends: each of Source.entries to its name in the PTX */
     bool cached;
@@ -45,11 +44,11 @@ void builder_free(Builder *builder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Builder, builder_free)
 
 typedef struct {
-    /* Uses frontend, opt, bounds, fp, host CPU and arch; NULL takes the axis's default. */
+    /* Uses frontend, opt, bounds, fp, host CPU and arch; null takes the axis's default. */
     Axes axes;
     Variant variant;
     bool emit_ir; /* LLVM only: the optimised IR, in place of PTX */
-    /* LLVM only: more of its options, such as "-opt-bisect-limit=7". NULL-terminated, or NULL. */
+    /* LLVM only: more of its options, such as "-opt-bisect-limit=7". null-terminated, or null. */
     const char *const *llvm_options;
 } FrontendRequest;
 

@@ -52,7 +52,7 @@ struct Builder {
 static const char *const compiler_environment[] = {
     "CPATH",       "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH",           "CCC_OVERRIDE_OPTIONS",
     "PTXAS_FLAGS", "LC_ALL=C",       "LLVM_DISABLE_SYMBOLIZATION=1", "CUDA_CACHE_DISABLE=1",
-    NULL,
+    nullptr,
 };
 
 static void warm_worker_free(void *data)
@@ -68,7 +68,7 @@ static size_t memory_limit_bytes(void)
 {
     guint64 mib = 0;
     if (g_ascii_string_to_unsigned(g_getenv("DIFFKERN_MEMORY_LIMIT") ?: "", 10, 0, G_MAXUINT32,
-                                   &mib, NULL))
+                                   &mib, nullptr))
         return mib << 20;
     return (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE) / 2;
 }
@@ -79,7 +79,7 @@ Builder *builder_new(const Toolbox *toolbox, const BuilderOptions *options)
     builder->toolbox = toolbox;
     builder->options = *options;
     builder->memory_limit_bytes = memory_limit_bytes();
-    builder->running = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    builder->running = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
     builder->summaries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_mutex_init(&builder->lock);
     g_cond_init(&builder->finished);
@@ -109,7 +109,7 @@ Invocation invocation_init(const Tool *tool, Target target, bool in_worker)
         .tool = tool,
         .target = target,
         .argv = g_ptr_array_new_null_terminated(64, g_free, TRUE),
-        .options = in_worker ? g_ptr_array_new_null_terminated(16, g_free, TRUE) : NULL,
+        .options = in_worker ? g_ptr_array_new_null_terminated(16, g_free, TRUE) : nullptr,
     };
 }
 
@@ -142,18 +142,18 @@ static Hash hash_words(Hash hash, const GPtrArray *words)
 {
     for (unsigned i = 0; words && i < words->len; i++)
         hash = hash_add_text(hash, words->pdata[i]);
-    return hash_add_text(hash, NULL);
+    return hash_add_text(hash, nullptr);
 }
 
 Hash builder_hash_fixed_headers(Builder *builder, const Source *source, const GPtrArray *folders,
                                 bool *computed)
 {
     if (builder->options.uncached)
-        return (Hash){0};
+        return (Hash){};
     HashHex key = hash_hex(hash_words(hash_bytes(source->text), folders));
     g_mutex_lock(&builder->lock);
     const HeaderSummary *known = g_hash_table_lookup(builder->summaries, key.text);
-    HeaderSummary summary = known ? *known : (HeaderSummary){0};
+    HeaderSummary summary = known ? *known : (HeaderSummary){};
     g_mutex_unlock(&builder->lock);
     if (!known) {
         summary.hash = includes_hash(source, folders, folders->len, &summary.computed);
@@ -188,18 +188,18 @@ static void trace(const Invocation *invocation)
     const char *path = g_getenv("DIFFKERN_TRACE");
     if (!path || !*path)
         return;
-    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+    g_autofree char *absolute = g_canonicalize_filename(path, nullptr);
     g_autofree char *copy =
         g_strdup_printf("%s.inputs/%s", absolute, hash_hex(hash_bytes(invocation->input)).text);
-    files_write(copy, g_bytes_get_data(invocation->input, NULL),
-                g_bytes_get_size(invocation->input), NULL);
+    files_write(copy, g_bytes_get_data(invocation->input, nullptr),
+                g_bytes_get_size(invocation->input), nullptr);
     g_autofree char *command = describe(invocation);
     g_autofree char *input = files_shell_word(copy);
     g_autofree char *line =
         g_strdup_printf("%s%s < %s\n", invocation->options ? "# " : "", command, input);
     int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
     if (fd >= 0) {
-        G_GNUC_UNUSED ssize_t written = write(fd, line, strlen(line));
+        [[maybe_unused]] ssize_t written = write(fd, line, strlen(line));
         close(fd);
     }
 }
@@ -214,16 +214,16 @@ static WarmWorker *take_worker(Builder *builder, const ProcessSpec *spec, bool f
 {
     g_autofree char *role = g_strjoinv("\n", (char **)spec->argv);
     g_mutex_lock(&builder->lock);
-    GList *link = fresh ? NULL : g_queue_find_custom(&builder->idle, role, compare_role);
-    WarmWorker *warm = link ? link->data : NULL;
+    GList *link = fresh ? nullptr : g_queue_find_custom(&builder->idle, role, compare_role);
+    WarmWorker *warm = link ? link->data : nullptr;
     if (link)
         g_queue_delete_link(&builder->idle, link);
     g_mutex_unlock(&builder->lock);
     if (warm)
         return warm;
-    WarmWorker started = {worker_start(spec, error), NULL, 0};
+    WarmWorker started = {worker_start(spec, error), nullptr, 0};
     if (!started.worker)
-        return NULL;
+        return nullptr;
     started.role = g_steal_pointer(&role);
     return g_memdup2(&started, sizeof started);
 }
@@ -233,7 +233,7 @@ static void return_worker(Builder *builder, WarmWorker *warm)
     g_mutex_lock(&builder->lock);
     g_queue_push_head(&builder->idle, warm);
     bool too_many = builder->idle.length > 2 * g_get_num_processors() + SPARE_WORKERS;
-    WarmWorker *oldest = too_many ? g_queue_pop_tail(&builder->idle) : NULL;
+    WarmWorker *oldest = too_many ? g_queue_pop_tail(&builder->idle) : nullptr;
     g_mutex_unlock(&builder->lock);
     if (oldest)
         warm_worker_free(oldest);
@@ -269,8 +269,8 @@ static bool start(Builder *builder, const Invocation *invocation, bool fresh, Pr
 static GPtrArray *take_header_rule(ProcessResult *result)
 {
     GPtrArray *headers = g_ptr_array_new_with_free_func(g_free);
-    const char *text = g_bytes_get_data(result->output, NULL);
-    const char *rule = text ? g_strrstr(text, INVOCATION_HEADER_RULE ":") : NULL;
+    const char *text = g_bytes_get_data(result->output, nullptr);
+    const char *rule = text ? g_strrstr(text, INVOCATION_HEADER_RULE ":") : nullptr;
     if (!rule)
         return headers;
     g_autoptr(GString) path = g_string_new("");
@@ -294,7 +294,7 @@ static GPtrArray *take_header_rule(ProcessResult *result)
 static Build *interpret(const Invocation *invocation, const ProcessResult *result)
 {
     g_autofree char *label = tool_label(invocation->tool);
-    Build *build = build_new(VERDICT_PASS, NULL);
+    Build *build = build_new(VERDICT_PASS, nullptr);
     if (!process_succeeded(result))
         build->verdict = diagnose(result, label, &invocation->target, &build->detail);
     else if (g_bytes_get_size(result->output) == 0)
@@ -312,12 +312,12 @@ static Build *interpret(const Invocation *invocation, const ProcessResult *resul
 static Build *compile(Builder *builder, const Invocation *invocation, Hash key, GError **error)
 {
     for (bool again = false;; again = true) {
-        g_auto(ProcessResult) result = {0};
+        g_auto(ProcessResult) result = {};
         if (!interrupt_requested() && !start(builder, invocation, again, &result, error))
-            return NULL;
+            return nullptr;
         if (interrupt_requested()) {
             error_set(error, DK_ERROR_INTERRUPTED, "interrupted");
-            return NULL;
+            return nullptr;
         }
         g_autoptr(GPtrArray) headers = take_header_rule(&result);
         g_autoptr(Build) build = interpret(invocation, &result);
@@ -345,7 +345,7 @@ static Hash cache_key(const Invocation *invocation)
 Build *builder_run(Builder *builder, const Invocation *invocation, GError **error)
 {
     if (builder->options.uncached || invocation->uncacheable)
-        return compile(builder, invocation, (Hash){0}, error);
+        return compile(builder, invocation, (Hash){}, error);
     Hash key = cache_key(invocation);
     HashHex name = hash_hex(key);
     g_mutex_lock(&builder->lock);
@@ -354,7 +354,7 @@ Build *builder_run(Builder *builder, const Invocation *invocation, GError **erro
     g_hash_table_add(builder->running, g_strdup(name.text));
     g_mutex_unlock(&builder->lock);
 
-    g_auto(ProcessResult) result = {0};
+    g_auto(ProcessResult) result = {};
     bool cached = cache_load(key, &result);
     Build *build =
         cached ? interpret(invocation, &result) : compile(builder, invocation, key, error);

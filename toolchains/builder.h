@@ -2,12 +2,11 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 #include "toolchains/build.h"
 #include "toolchains/target.h"
 
-/* `format` gives the detail, and is NULL with VERDICT_PASS. */
+/* `format` gives the detail, and is null with VERDICT_PASS. */
 Build *build_new(Verdict verdict, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void build_fail(Build *build, Verdict verdict, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
@@ -23,9 +22,9 @@ typedef struct {
     const Tool *tool;
     Target target;
     GPtrArray *argv;    /* the program and its arguments, or a worker's role and arguments */
-    GPtrArray *options; /* the request to a worker; NULL runs a program */
+    GPtrArray *options; /* the request to a worker; null runs a program */
     GBytes *input;
-    char *directory;  /* NULL is the root, where no #include finds anything by accident */
+    char *directory;  /* null is the root, where no #include finds anything by accident */
     Hash reads;       /* of the files that it reads, apart from the tool itself */
     bool uncacheable; /* `reads` may be incomplete */
     bool one_shot;    /* its worker can serve no other request */
@@ -35,7 +34,7 @@ Invocation invocation_init(const Tool *tool, Target target, bool in_worker);
 void invocation_clear(Invocation *invocation);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Invocation, invocation_clear)
 
-/* Appends copies of NULL-terminated words, or one formatted word. */
+/* Appends copies of null-terminated words, or one formatted word. */
 void words_add(GPtrArray *words, ...) G_GNUC_NULL_TERMINATED;
 void words_add_printf(GPtrArray *words, const char *format, ...) G_GNUC_PRINTF(2, 3);
 

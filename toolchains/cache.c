@@ -33,8 +33,8 @@ char *cache_folder(void)
 {
     const char *chosen = g_getenv("XDG_CACHE_HOME");
     if (chosen && g_path_is_absolute(chosen))
-        return g_build_filename(chosen, "diffkern", "builds", NULL);
-    return g_build_filename(g_get_home_dir(), ".cache", "diffkern", "builds", NULL);
+        return g_build_filename(chosen, "diffkern", "builds", nullptr);
+    return g_build_filename(g_get_home_dir(), ".cache", "diffkern", "builds", nullptr);
 }
 
 static char *entry_path(Hash key)
@@ -61,7 +61,7 @@ static uint64_t age_s(Stamp stamp)
 static bool headers_are_unchanged(GVariant *headers)
 {
     for (size_t i = 0; i < g_variant_n_children(headers); i++) {
-        g_autofree char *path = NULL;
+        g_autofree char *path = nullptr;
         Stamp then;
         g_variant_get_child(headers, i, "(^ayxx)", &path, &then.size_bytes, &then.time_ns);
         Stamp now = stamp_of(path);
@@ -74,8 +74,9 @@ static bool headers_are_unchanged(GVariant *headers)
 bool cache_load(Hash key, ProcessResult *result)
 {
     g_autofree char *path = entry_path(key);
-    g_autoptr(GBytes) packed = files_read(path, ENTRY_LIMIT_BYTES, NULL);
-    g_autoptr(GBytes) plain = packed ? files_decompress(packed, ENTRY_LIMIT_BYTES, NULL) : NULL;
+    g_autoptr(GBytes) packed = files_read(path, ENTRY_LIMIT_BYTES, nullptr);
+    g_autoptr(GBytes) plain =
+        packed ? files_decompress(packed, ENTRY_LIMIT_BYTES, nullptr) : nullptr;
     if (!plain)
         return false;
     g_autoptr(GVariant) entry = g_variant_ref_sink(
@@ -83,9 +84,9 @@ bool cache_load(Hash key, ProcessResult *result)
     Hash stored;
     guint8 end = 0;
     int code = 0;
-    g_autofree char *log = NULL;
-    g_autoptr(GVariant) output = NULL;
-    g_autoptr(GVariant) headers = NULL;
+    g_autofree char *log = nullptr;
+    g_autoptr(GVariant) output = nullptr;
+    g_autoptr(GVariant) headers = nullptr;
     g_variant_get(entry, "((tt)yis@ay@a(ayxx))", &stored.high, &stored.low, &end, &code, &log,
                   &output, &headers);
     if (!hash_equal(stored, key) || end > PROCESS_SIGNALLED || !headers_are_unchanged(headers))
@@ -93,7 +94,7 @@ bool cache_load(Hash key, ProcessResult *result)
     *result = (ProcessResult){end, code, bytes_terminated(g_variant_get_data_as_bytes(output)),
                               g_steal_pointer(&log)};
     if (age_s(stamp_of(path)) > TOUCH_INTERVAL_S)
-        utimensat(AT_FDCWD, path, NULL, 0);
+        utimensat(AT_FDCWD, path, nullptr, 0);
     return true;
 }
 
@@ -112,14 +113,14 @@ void cache_store(Hash key, const ProcessResult *result, const GPtrArray *headers
     g_autoptr(GBytes) plain = g_variant_get_data_as_bytes(entry);
     g_autoptr(GBytes) packed = files_compress(plain);
     g_autofree char *path = entry_path(key);
-    files_write(path, g_bytes_get_data(packed, NULL), g_bytes_get_size(packed), NULL);
+    files_write(path, g_bytes_get_data(packed, nullptr), g_bytes_get_size(packed), nullptr);
 }
 
 static void list_entries(const char *folder, unsigned depth, GArray *entries)
 {
-    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, nullptr);
     for (const char *name; listing && (name = g_dir_read_name(listing));) {
-        g_autofree char *path = g_build_filename(folder, name, NULL);
+        g_autofree char *path = g_build_filename(folder, name, nullptr);
         if (g_file_test(path, G_FILE_TEST_IS_SYMLINK))
             continue;
         if (depth) {
@@ -144,7 +145,7 @@ CacheTotals cache_trim(const CacheTrim *trim)
     g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(Entry));
     list_entries(folder, 1, entries);
     g_array_sort(entries, newest_first);
-    CacheTotals totals = {0};
+    CacheTotals totals = {};
     uint64_t seen_bytes = 0;
     for (unsigned i = 0; i < entries->len; i++) {
         Entry *entry = &g_array_index(entries, Entry, i);

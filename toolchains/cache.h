@@ -4,7 +4,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "support/hash.h"
@@ -14,7 +13,7 @@ char *cache_folder(void);
 
 bool cache_load(Hash key, ProcessResult *result);
 
-/* The entry holds only while each of `headers` (paths; may be NULL) keeps its size and time. */
+/* The entry holds only while each of `headers` (paths; may be null) keeps its size and time. */
 void cache_store(Hash key, const ProcessResult *result, const GPtrArray *headers);
 
 typedef struct {

@@ -21,8 +21,8 @@ bool compiler_worker_call(Worker *worker, const GPtrArray *options, GBytes *inpu
     if (!reply)
         return false;
     gboolean succeeded = FALSE;
-    g_autoptr(GVariant) output = NULL;
-    char *log = NULL;
+    g_autoptr(GVariant) output = nullptr;
+    char *log = nullptr;
     g_variant_get(reply, "(b@ays)", &succeeded, &output, &log);
     *result = (ProcessResult){PROCESS_EXITED, !succeeded,
                               bytes_terminated(g_variant_get_data_as_bytes(output)), log};
@@ -42,8 +42,8 @@ static char *take_log(void)
 static GVariant *answer(GVariant *request, void *context)
 {
     const Service *service = context;
-    g_auto(GStrv) options = NULL;
-    g_autoptr(GVariant) data = NULL;
+    g_auto(GStrv) options = nullptr;
+    g_autoptr(GVariant) data = nullptr;
     g_variant_get(request, "(^aay@ay)", &options, &data);
     g_autoptr(GBytes) input = bytes_terminated(g_variant_get_data_as_bytes(data));
     GString *text = g_string_new("");
@@ -61,7 +61,7 @@ int compiler_worker_serve(CompileFunction *compile, const void *library)
 
 void *compiler_worker_open(const char *path)
 {
-    void *handle = path ? dlopen(path, RTLD_LAZY | RTLD_LOCAL) : NULL;
+    void *handle = path ? dlopen(path, RTLD_LAZY | RTLD_LOCAL) : nullptr;
     if (!handle)
         fprintf(stderr, "diffkern: cannot load %s\n", path ? dlerror() : "a library with no name");
     return handle;

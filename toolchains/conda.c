@@ -55,7 +55,7 @@ char *conda_find_program(void)
     if (chosen && g_file_test(chosen, G_FILE_TEST_IS_EXECUTABLE))
         return g_strdup(chosen);
     char *found = g_find_program_in_path("micromamba");
-    g_autofree char *own = g_build_filename(g_get_home_dir(), ".local/bin/micromamba", NULL);
+    g_autofree char *own = g_build_filename(g_get_home_dir(), ".local/bin/micromamba", nullptr);
     return found ? found : g_find_program_in_path(own);
 }
 
@@ -66,11 +66,11 @@ static void link_settings(const char *folder)
     static const char *const settings[] = {".condarc",       ".mambarc",        ".netrc",
                                            ".config",        ".mamba",          ".conda/.condarc",
                                            ".conda/condarc", ".conda/condarc.d"};
-    g_autofree char *subfolder = g_build_filename(folder, ".conda", NULL);
+    g_autofree char *subfolder = g_build_filename(folder, ".conda", nullptr);
     mkdir(subfolder, 0700);
     for (size_t i = 0; i < G_N_ELEMENTS(settings); i++) {
-        g_autofree char *theirs = g_build_filename(g_get_home_dir(), settings[i], NULL);
-        g_autofree char *ours = g_build_filename(folder, settings[i], NULL);
+        g_autofree char *theirs = g_build_filename(g_get_home_dir(), settings[i], nullptr);
+        g_autofree char *ours = g_build_filename(folder, settings[i], nullptr);
         if (g_file_test(theirs, G_FILE_TEST_EXISTS) && symlink(theirs, ours) != 0)
             return;
     }
@@ -83,7 +83,7 @@ Conda *conda_new(const char *folder, GError **error)
         error_set(error, DK_ERROR_ENVIRONMENT,
                   "installing needs micromamba, which is not on PATH; './bootstrap run' fetches "
                   "it, or $MAMBA_EXE can name it");
-        return NULL;
+        return nullptr;
     }
     link_settings(folder);
     Conda *conda = g_new(Conda, 1);
@@ -156,39 +156,40 @@ static json_t *run(const Conda *conda, const char *const *words, char *const *mo
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_add(builder, conda->program);
     g_strv_builder_addv(builder, (const char **)words);
-    g_strv_builder_add_many(builder, "--json", "--yes", NULL);
+    g_strv_builder_add_many(builder, "--json", "--yes", nullptr);
     g_strv_builder_addv(builder, (const char **)more);
     g_auto(GStrv) argv = g_strv_builder_end(builder);
-    g_autofree char *root = g_strconcat("MAMBA_ROOT_PREFIX=", conda->folder, NULL);
-    g_autofree char *home = g_strconcat("HOME=", conda->folder, NULL);
+    g_autofree char *root = g_strconcat("MAMBA_ROOT_PREFIX=", conda->folder, nullptr);
+    g_autofree char *home = g_strconcat("HOME=", conda->folder, nullptr);
     /* Relative, because this variable is split at commas. */
-    const char *environment[] = {root, "CONDA_PKGS_DIRS=pkgs", home, "CONDA_PREFIX", NULL};
+    const char *environment[] = {root, "CONDA_PKGS_DIRS=pkgs", home, "CONDA_PREFIX", nullptr};
     ProcessSpec spec = {.argv = (const char *const *)argv,
                         .environment = environment,
                         .directory = conda->folder,
                         .timeout_ms = CONDA_TIMEOUT_MS};
-    g_auto(ProcessResult) result = {0};
+    g_auto(ProcessResult) result = {};
     if (!process_run(&spec, &result, error))
-        return NULL;
-    json_t *reply = json_loads(g_bytes_get_data(result.output, NULL), JSON_DISABLE_EOF_CHECK, NULL);
+        return nullptr;
+    json_t *reply =
+        json_loads(g_bytes_get_data(result.output, nullptr), JSON_DISABLE_EOF_CHECK, nullptr);
     if (process_succeeded(&result))
         return reply ? reply : json_null();
     explain_failure(conda, reply, &result, error);
     json_decref(reply);
-    return NULL;
+    return nullptr;
 }
 
 /* Where "SUBDIR/FILE" starts in a package's address. */
 static const char *url_tail(const char *url)
 {
     const char *file = strrchr(url, '/');
-    const char *subdir = file ? memrchr(url, '/', (size_t)(file - url)) : NULL;
+    const char *subdir = file ? memrchr(url, '/', (size_t)(file - url)) : nullptr;
     return subdir ? subdir + 1 : url;
 }
 
 static char *pin_of(const json_t *record)
 {
-    return g_strconcat(url_tail(text_of(record, "url")), "#", text_of(record, "sha256"), NULL);
+    return g_strconcat(url_tail(text_of(record, "url")), "#", text_of(record, "sha256"), nullptr);
 }
 
 static void package_free(void *data)
@@ -203,10 +204,10 @@ static void package_free(void *data)
 
 GPtrArray *conda_search(Conda *conda, const char *pattern, GError **error)
 {
-    json_auto_t *reply =
-        run(conda, (const char *[]){"search", CHANNEL, pattern, NULL}, (char *[]){NULL}, error);
+    json_auto_t *reply = run(conda, (const char *[]){"search", CHANNEL, pattern, nullptr},
+                             (char *[]){nullptr}, error);
     if (!reply)
-        return NULL;
+        return nullptr;
     const json_t *records = json_object_get(json_object_get(reply, "result"), "pkgs");
     GPtrArray *packages = g_ptr_array_new_with_free_func(package_free);
     for (size_t i = 0; i < json_array_size(records); i++) {
@@ -226,10 +227,10 @@ bool conda_create(Conda *conda, const char *prefix, char *const *specs, bool wit
                   GError **error)
 {
     const char *words[] = {"create",   CHANNEL, RELOCATION,
-                           "--prefix", prefix,  with_dependencies ? NULL : "--no-deps",
-                           NULL};
+                           "--prefix", prefix,  with_dependencies ? nullptr : "--no-deps",
+                           nullptr};
     json_auto_t *reply = run(conda, words, specs, error);
-    return reply != NULL;
+    return reply != nullptr;
 }
 
 bool conda_create_pinned(Conda *conda, const char *prefix, char *const *pins, GError **error)
@@ -244,13 +245,13 @@ bool conda_create_pinned(Conda *conda, const char *prefix, char *const *pins, GE
     g_autoptr(GString) list = g_string_new("@EXPLICIT\n");
     for (; *pins; pins++)
         g_string_append_printf(list, "%s%s\n", conda->channel_url, *pins);
-    g_autofree char *path = g_build_filename(conda->folder, "packages.txt", NULL);
+    g_autofree char *path = g_build_filename(conda->folder, "packages.txt", nullptr);
     if (!files_write(path, list->str, list->len, error))
         return false;
-    json_auto_t *reply =
-        run(conda, (const char *[]){"create", RELOCATION, "--prefix", prefix, "--file", path, NULL},
-            (char *[]){NULL}, error);
-    return reply != NULL;
+    json_auto_t *reply = run(
+        conda, (const char *[]){"create", RELOCATION, "--prefix", prefix, "--file", path, nullptr},
+        (char *[]){nullptr}, error);
+    return reply != nullptr;
 }
 
 bool conda_is_pin(const char *text)
@@ -264,7 +265,7 @@ GStrv conda_read_pins(const char *prefix)
     g_auto(GStrv) paths = places_glob(prefix, "conda-meta/*.json");
     g_autoptr(GStrvBuilder) pins = g_strv_builder_new();
     for (char **path = paths; *path; path++) {
-        json_auto_t *record = json_load_file(*path, 0, NULL);
+        json_auto_t *record = json_load_file(*path, 0, nullptr);
         g_autofree char *pin = pin_of(record);
         g_strv_builder_add(pins, pin);
     }

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 typedef struct Conda Conda;
 
@@ -12,7 +11,7 @@ Conda *conda_new(const char *folder, GError **error);
 void conda_free(Conda *conda);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Conda, conda_free)
 
-/* $MAMBA_EXE, the one on PATH or the one in ~/.local/bin; NULL if there is none. */
+/* $MAMBA_EXE, the one on PATH or the one in ~/.local/bin; null if there is none. */
 char *conda_find_program(void);
 
 /* A package is pinned as "SUBDIR/FILE#SHA256", which names no server. */

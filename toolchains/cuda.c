@@ -36,7 +36,7 @@ static const char *const libcxx_headers[] = {"array", "limits", "type_traits", "
 
 static const char *libcxx_stand_in(const Attempt *attempt)
 {
-    bool is_used = diagnose_matches(g_bytes_get_data(attempt->text, NULL), LIBCXX_USE);
+    bool is_used = diagnose_matches(g_bytes_get_data(attempt->text, nullptr), LIBCXX_USE);
     return is_used ? "libcxx.h" : "libc.h";
 }
 
@@ -66,7 +66,7 @@ static GBytes *translation_unit(const Attempt *attempt)
     for (unsigned i = 0; i < source->defines->len; i++)
         append_define(unit, source->defines->pdata[i]);
     includes_append_line_mark(unit, 1, source->path);
-    g_string_append_len(unit, g_bytes_get_data(attempt->text, NULL),
+    g_string_append_len(unit, g_bytes_get_data(attempt->text, nullptr),
                         (gssize)g_bytes_get_size(attempt->text));
     g_string_append(unit, "\n\n");
     includes_append_line_mark(unit, 1, "<entry>");
@@ -85,7 +85,7 @@ static void add_prelude_defines(GPtrArray *flags, const Attempt *attempt)
     for (unsigned i = 0; i < defines->len; i++) {
         if (g_str_equal(defines->pdata[i], "NDEBUG") ||
             g_str_has_prefix(defines->pdata[i], "NDEBUG="))
-            words_add(flags, "-DNDEBUG", NULL);
+            words_add(flags, "-DNDEBUG", nullptr);
     }
 }
 
@@ -94,7 +94,7 @@ static void add_clang_axes(GPtrArray *argv, const Compilation *compilation)
     const FrontendRequest *request = compilation->request;
     words_add_printf(argv, "--cuda-gpu-arch=%s", compilation->target.arch);
     if (compilation->target.ptx) {
-        words_add(argv, "-Xclang", "-target-feature", "-Xclang", NULL);
+        words_add(argv, "-Xclang", "-target-feature", "-Xclang", nullptr);
         words_add_printf(argv, "+ptx%u", compilation->target.ptx);
     }
     words_add_printf(argv, "-O%c", compilation->opt);
@@ -104,19 +104,19 @@ static void add_clang_axes(GPtrArray *argv, const Compilation *compilation)
     /* nvcc's fast math keeps infinities and NaNs meaningful, and kernels rely on that. */
     if (compilation->fp == FP_FAST)
         words_add(argv, "-ffast-math", "-fno-finite-math-only", "-fcuda-flush-denormals-to-zero",
-                  "-D__USE_FAST_MATH__", NULL);
+                  "-D__USE_FAST_MATH__", nullptr);
     if (compilation->fp == FP_STRICT)
-        words_add(argv, "-ffp-contract=off", NULL);
+        words_add(argv, "-ffp-contract=off", nullptr);
     else if (request->variant == VARIANT_DONOR)
-        words_add(argv, "-mllvm", DONOR_CONTRACTION_OPTION, NULL);
+        words_add(argv, "-mllvm", DONOR_CONTRACTION_OPTION, nullptr);
     /* The driver drops sanitisers for the device, so these go past it. */
     if (request->variant == VARIANT_UB_CHECKS)
         words_add(argv, "-Xclang", "-fsanitize=" UB_CHECKS, "-Xclang", "-fsanitize-trap=" UB_CHECKS,
-                  NULL);
+                  nullptr);
     if (request->variant == VARIANT_NO_ALIASING)
-        words_add(argv, "-fno-strict-aliasing", NULL);
+        words_add(argv, "-fno-strict-aliasing", nullptr);
     for (const char *const *option = request->llvm_options; option && *option; option++)
-        words_add(argv, "-mllvm", *option, NULL);
+        words_add(argv, "-mllvm", *option, nullptr);
 }
 
 /* CUDA's headers expect the compiler to name their release. */
@@ -144,30 +144,31 @@ static void set_clang_command(Invocation *invocation, const Attempt *attempt)
     /* With no path, clang adapts to whichever CUDA it finds. */
     words_add(argv, tool->clang, "-x", "cuda", "-std=c++17", "--cuda-device-only", "-nocudainc",
               "-nocudalib", "--cuda-path=/nonexistent", "-w", "-Wno-c++11-narrowing",
-              "-fno-crash-diagnostics", NULL);
+              "-fno-crash-diagnostics", nullptr);
     add_clang_axes(argv, compilation);
     add_prelude_defines(argv, attempt);
     add_cuda_version(argv, compilation);
     /* These take long to parse, and few kernels use them. */
-    if (attempt->is_whole || diagnose_matches(g_bytes_get_data(attempt->text, NULL), "__v|<cub/"))
-        words_add(argv, "-DDK_SIMD_INTRINSICS", NULL);
+    if (attempt->is_whole ||
+        diagnose_matches(g_bytes_get_data(attempt->text, nullptr), "__v|<cub/"))
+        words_add(argv, "-DDK_SIMD_INTRINSICS", nullptr);
     /* CCCL declares variadic functions, which later releases allow unasked. */
     if (tool->major < 22)
-        words_add(argv, "-Xclang", "-fcuda-allow-variadic-functions", NULL);
+        words_add(argv, "-Xclang", "-fcuda-allow-variadic-functions", nullptr);
     if (tool->libdevice)
-        words_add(argv, "-Xclang", "-mlink-builtin-bitcode", "-Xclang", tool->libdevice, NULL);
+        words_add(argv, "-Xclang", "-mlink-builtin-bitcode", "-Xclang", tool->libdevice, nullptr);
     for (unsigned i = 0; i < attempt->folders->len; i++) {
         const char *folder = attempt->folders->pdata[i];
-        words_add(argv, i < attempt->user_folder_count ? "-I" : "-isystem", folder, NULL);
+        words_add(argv, i < attempt->user_folder_count ? "-I" : "-isystem", folder, nullptr);
         words_add_printf(argv, "-fmacro-prefix-map=%s/=", folder);
     }
     for (char **flag = tool->clang_flags; *flag; flag++)
-        words_add(argv, *flag, NULL);
+        words_add(argv, *flag, nullptr);
     if (attempt->is_whole && tool->cuda_includes[0])
-        words_add(argv, "-DDK_CUDA_RUNTIME", NULL);
+        words_add(argv, "-DDK_CUDA_RUNTIME", nullptr);
     words_add(argv, compilation->request->emit_ir ? "-emit-llvm" : "-gline-directives-only",
               "-Xclang", "-dependency-file", "-Xclang", "-", "-Xclang", "-MT", "-Xclang",
-              INVOCATION_HEADER_RULE, "-Xclang", "-sys-header-deps", "-S", "-o", "-", "-", NULL);
+              INVOCATION_HEADER_RULE, "-Xclang", "-sys-header-deps", "-S", "-o", "-", "-", nullptr);
 }
 
 static bool is_at_least(const Tool *tool, int major, int minor)
@@ -187,8 +188,8 @@ static void add_stand_in(GPtrArray *options, const Attempt *attempt, const char 
 static void add_nvrtc_headers(GPtrArray *options, const Attempt *attempt)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(libc_headers); i++) {
-        g_autofree char *c_name = g_strconcat(libc_headers[i], ".h", NULL);
-        g_autofree char *cxx_name = g_strconcat("c", libc_headers[i], NULL);
+        g_autofree char *c_name = g_strconcat(libc_headers[i], ".h", nullptr);
+        g_autofree char *cxx_name = g_strconcat("c", libc_headers[i], nullptr);
         add_stand_in(options, attempt, c_name, "libc.h");
         add_stand_in(options, attempt, cxx_name, "libc.h");
     }
@@ -202,19 +203,20 @@ static void set_nvrtc_command(Invocation *invocation, const Attempt *attempt)
     const Compilation *compilation = attempt->compilation;
     const Tool *tool = compilation->tool;
     GPtrArray *options = invocation->options;
-    words_add(invocation->argv, "nvrtc", tool->library, tool->builtins, NULL);
+    words_add(invocation->argv, "nvrtc", tool->library, tool->builtins, nullptr);
     words_add_printf(options, "-arch=compute_%s", compilation->target.arch + strlen("sm_"));
-    words_add(options, "-std=c++17", "-w", "-default-device", NULL);
+    words_add(options, "-std=c++17", "-w", "-default-device", nullptr);
     if (is_at_least(tool, 11, 5))
-        words_add(options, "--device-int128", NULL);
+        words_add(options, "--device-int128", nullptr);
     /* Its own cache would load the driver. */
     if (is_at_least(tool, 12, 9))
-        words_add(options, "--no-cache", NULL);
-    words_add(options, attempt->is_documented_debug ? "-G" : "-lineinfo", NULL);
+        words_add(options, "--no-cache", nullptr);
+    words_add(options, attempt->is_documented_debug ? "-G" : "-lineinfo", nullptr);
     if (compilation->opt == '0' && !attempt->is_documented_debug)
-        words_add(options, "-Xnvvm=-opt=0", NULL);
+        words_add(options, "-Xnvvm=-opt=0", nullptr);
     if (compilation->fp != FP_DEFAULT)
-        words_add(options, compilation->fp == FP_FAST ? "--use_fast_math" : "--fmad=false", NULL);
+        words_add(options, compilation->fp == FP_FAST ? "--use_fast_math" : "--fmad=false",
+                  nullptr);
     add_prelude_defines(options, attempt);
     for (unsigned i = 0; i < attempt->folders->len; i++)
         words_add_printf(options, "-I%s", (char *)attempt->folders->pdata[i]);
@@ -230,7 +232,7 @@ static void set_input(Invocation *invocation, const Attempt *attempt)
 {
     const Compilation *compilation = attempt->compilation;
     g_autofree char *path = attempt->is_whole
-                                ? g_canonicalize_filename(compilation->source->path, NULL)
+                                ? g_canonicalize_filename(compilation->source->path, nullptr)
                                 : g_strdup("/-");
     g_autoptr(Source) unit = source_new(LANGUAGE_CUDA, path, translation_unit(attempt));
     const GPtrArray *folders = attempt->folders;
@@ -294,21 +296,21 @@ static Build *compile_text(const Compilation *compilation, GBytes *text, bool is
 {
     g_autofree char *ours = files_data_path("kernels/include", error);
     if (!ours)
-        return NULL;
+        return nullptr;
     g_autoptr(GPtrArray) folders = g_ptr_array_new_with_free_func(g_free);
     const Tool *tool = compilation->tool;
-    g_autofree char *path = g_canonicalize_filename(compilation->source->path, NULL);
+    g_autofree char *path = g_canonicalize_filename(compilation->source->path, nullptr);
     if (is_whole && tool->kind == TOOL_NVRTC)
         g_ptr_array_add(folders, g_path_get_dirname(path));
     const GPtrArray *users = compilation->source->include_dirs;
     for (unsigned i = 0; is_whole && i < users->len; i++)
-        words_add(folders, users->pdata[i], NULL);
+        words_add(folders, users->pdata[i], nullptr);
     Attempt attempt = {compilation, text, is_whole, folders, folders->len, false};
-    words_add(folders, ours, NULL);
+    words_add(folders, ours, nullptr);
     if (!is_whole || tool->kind == TOOL_NVRTC || !tool->cuda_includes[0])
         words_add_printf(folders, "%s/prelude/light", ours);
     for (char **folder = tool->cuda_includes; *folder; folder++)
-        words_add(folders, *folder, NULL);
+        words_add(folders, *folder, nullptr);
     return run(&attempt, error);
 }
 
@@ -339,7 +341,7 @@ static Target target_for(const Compilation *compilation, const Source *source)
     const Tool *tool = compilation->tool;
     Target target = compilation->target;
     if (tool->kind == TOOL_LLVM && tool->major < 13 && target_number(target.arch) >= 80 &&
-        diagnose_matches(g_bytes_get_data(source->text, NULL), "[<\"]mma\\.h"))
+        diagnose_matches(g_bytes_get_data(source->text, nullptr), "[<\"]mma\\.h"))
         target.arch = "sm_75";
     return target;
 }
@@ -347,7 +349,7 @@ static Target target_for(const Compilation *compilation, const Source *source)
 Build *cuda_compile(const Compilation *requested, GError **error)
 {
     const Source *source = requested->source;
-    g_autoptr(Source) flat = source_flatten(source, NULL);
+    g_autoptr(Source) flat = source_flatten(source, nullptr);
     Compilation adjusted = *requested;
     adjusted.target = target_for(requested, flat ?: source);
     const Compilation *compilation = &adjusted;

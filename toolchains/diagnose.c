@@ -116,18 +116,18 @@ static const Rule rules[] = {
      VERDICT_COMPILER_CRASH, "$T crashed", 0},
 };
 
-/* The whole match and then each group, or NULL. */
+/* The whole match and then each group, or null. */
 static GStrv match(const char *log, const char *pattern)
 {
     int code = 0;
     size_t offset = 0;
     pcre2_code *regex = pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED, PCRE2_MULTILINE,
-                                      &code, &offset, NULL);
+                                      &code, &offset, nullptr);
     g_assert(regex);
-    pcre2_match_data *data = pcre2_match_data_create(GROUP_LIMIT + 1, NULL);
-    int count = pcre2_match(regex, (PCRE2_SPTR)log, PCRE2_ZERO_TERMINATED, 0, 0, data, NULL);
+    pcre2_match_data *data = pcre2_match_data_create(GROUP_LIMIT + 1, nullptr);
+    int count = pcre2_match(regex, (PCRE2_SPTR)log, PCRE2_ZERO_TERMINATED, 0, 0, data, nullptr);
     const size_t *spans = pcre2_get_ovector_pointer(data);
-    GStrv groups = count > 0 ? g_new0(char *, GROUP_LIMIT + 2) : NULL;
+    GStrv groups = count > 0 ? g_new0(char *, GROUP_LIMIT + 2) : nullptr;
     for (int i = 0; groups && i <= GROUP_LIMIT; i++) {
         bool is_set = i < count && spans[2 * i] != PCRE2_UNSET;
         groups[i] =
@@ -169,17 +169,17 @@ static GString *expand(const char *format, char **groups, const char *tool)
     return message;
 }
 
-/* NULL if the rule does not hold. */
+/* null if the rule does not hold. */
 static char *apply(const Rule *rule, const char *log, const char *tool, const Target *target)
 {
     g_auto(GStrv) groups = match(log, rule->pattern);
     if (!groups)
-        return NULL;
+        return nullptr;
     unsigned needed = rule->needs_arch == ARCH_FROM_LOG
-                          ? (unsigned)g_ascii_strtoull(groups[2], NULL, 10)
+                          ? (unsigned)g_ascii_strtoull(groups[2], nullptr, 10)
                           : rule->needs_arch;
     if (needed && needed <= target_number(target->arch))
-        return NULL;
+        return nullptr;
     GString *message = expand(rule->message, groups, tool);
     if (needed > target_number(target->requested))
         g_string_append_printf(message, " needs sm_%u or later; the target is %s", needed,

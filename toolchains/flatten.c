@@ -63,14 +63,14 @@ static bool has_pragma_once(const char *text)
     return false;
 }
 
-/* X for "#ifndef X" and "#if !defined(X)"; else NULL. */
+/* X for "#ifndef X" and "#if !defined(X)"; else null. */
 static char *tested_for_absence(const Lexeme *line)
 {
     g_autofree char *text = lexeme_text(line);
     g_auto(GStrv) parts = g_regex_split_simple(
         "^#\\s*if(?:ndef\\s|\\s*!\\s*defined\\b)[\\s(]*(\\w+)[\\s)]*(?:/[/*].*)?$", text,
         G_REGEX_RAW, 0);
-    return line->kind == LEXEME_DIRECTIVE && parts[0] && parts[1] ? g_strdup(parts[1]) : NULL;
+    return line->kind == LEXEME_DIRECTIVE && parts[0] && parts[1] ? g_strdup(parts[1]) : nullptr;
 }
 
 static bool has_include_guard(const char *text)
@@ -89,12 +89,12 @@ static bool has_include_guard(const char *text)
         if (depth == 1 && starts_branch(&lexeme))
             return false;
         depth += opens_conditional(&lexeme);
-        depth -= lexeme_directive(&lexeme, "endif") != NULL;
+        depth -= lexeme_directive(&lexeme, "endif") != nullptr;
     }
     return !lexer_next(&text, &lexeme);
 }
 
-/* Moves on to `end`, copying the text on the way unless `out` is NULL. */
+/* Moves on to `end`, copying the text on the way unless `out` is null. */
 static void advance(File *file, const char *end, GString *out)
 {
     if (out)
@@ -108,13 +108,13 @@ static void mark_next_line(Flattener *flattener, File *file)
 {
     g_string_append_c(flattener->out, '\n');
     if (*file->copied)
-        advance(file, file->copied + 1, NULL);
+        advance(file, file->copied + 1, nullptr);
     includes_append_line_mark(flattener->out, file->line, file->path);
 }
 
 static bool holds(GPtrArray *paths, const char *path)
 {
-    return g_ptr_array_find_with_equal_func(paths, path, g_str_equal, NULL);
+    return g_ptr_array_find_with_equal_func(paths, path, g_str_equal, nullptr);
 }
 
 /* In place of #pragma once. The macro has a number, so that the text holds no folder's name. */
@@ -129,7 +129,7 @@ static void open_guard(Flattener *flattener, const char *real)
 
 static bool inline_header(Flattener *flattener, const char *path, GError **error)
 {
-    g_autofree char *real = realpath(path, NULL);
+    g_autofree char *real = realpath(path, nullptr);
     g_autofree char *text = files_read_text(path, SOURCE_LIMIT_BYTES, error);
     if (!text)
         return false;
@@ -187,7 +187,7 @@ static void settle_has_include(Flattener *flattener, File *file, const Lexeme *l
         if (found && close) {
             advance(file, test, flattener->out);
             g_string_append_c(flattener->out, '1');
-            advance(file, close + 1, NULL);
+            advance(file, close + 1, nullptr);
         }
         test = found && close ? close : argument;
     }
@@ -217,10 +217,10 @@ static void follow_conditional(Flattener *flattener, File *file, const Lexeme *l
 static bool follow_directive(Flattener *flattener, File *file, const Lexeme *line, GError **error)
 {
     const char *argument = lexeme_directive(line, "include");
-    g_autofree char *header = argument ? find_header(flattener, file, argument) : NULL;
+    g_autofree char *header = argument ? find_header(flattener, file, argument) : nullptr;
     if (header || is_pragma_once(line)) {
         advance(file, line->start, flattener->out);
-        advance(file, line->end, NULL);
+        advance(file, line->end, nullptr);
         if (header && !inline_header(flattener, header, error))
             return false;
         file->shifted = true;
@@ -251,7 +251,7 @@ static GPtrArray *user_folders(const Source *source)
     GPtrArray *folders = g_ptr_array_new();
     for (unsigned i = 0; i < source->include_dirs->len; i++) {
         char *folder = source->include_dirs->pdata[i];
-        g_autofree char *marker = g_build_filename(folder, "cuda_device_runtime_api.h", NULL);
+        g_autofree char *marker = g_build_filename(folder, "cuda_device_runtime_api.h", nullptr);
         if (!g_file_test(marker, G_FILE_TEST_EXISTS))
             g_ptr_array_add(folders, folder);
     }
@@ -272,8 +272,8 @@ Source *source_flatten(const Source *source, GError **error)
     Flattener flattener = {folders, out, certain, branches, open, macros, numbered};
     for (unsigned i = 0; i < source->defines->len; i++)
         note_macro(&flattener, source->defines->pdata[i]);
-    if (!inline_text(&flattener, g_bytes_get_data(source->text, NULL), source->path, error))
-        return NULL;
+    if (!inline_text(&flattener, g_bytes_get_data(source->text, nullptr), source->path, error))
+        return nullptr;
     Source *flat = source_with_text(source, g_string_free_to_bytes(g_steal_pointer(&out)));
     g_ptr_array_set_size(flat->include_dirs, 0);
     return flat;

@@ -45,23 +45,23 @@ static Build *pass_ptx(const Source *source, const FrontendRequest *request)
 {
     if (request->emit_ir)
         return build_new(VERDICT_UNSUPPORTED, "PTX source has no LLVM IR");
-    Build *build = build_new(VERDICT_PASS, NULL);
+    Build *build = build_new(VERDICT_PASS, nullptr);
     build_set_output(build, g_bytes_ref(source->text));
     symbols_resolve(build, source);
     return build;
 }
 
-/* NULL if the tool can be asked. */
+/* null if the tool can be asked. */
 static Build *refuse(const Compilation *compilation)
 {
     const Tool *tool = compilation->tool;
     const Source *source = compilation->source;
     const FrontendRequest *request = compilation->request;
     bool is_llvm = tool->kind == TOOL_LLVM;
-    const char *reason = NULL;
+    const char *reason = nullptr;
     if (source->frontends->len &&
         !g_ptr_array_find_with_equal_func(source->frontends, axis_value_family(tool->name),
-                                          g_str_equal, NULL))
+                                          g_str_equal, nullptr))
         reason = "is not among the kernel's `frontends`";
     else if (source->language == LANGUAGE_IR && !is_llvm)
         reason = "cannot compile LLVM IR";
@@ -76,7 +76,7 @@ static Build *refuse(const Compilation *compilation)
     if (reason)
         return build_new(VERDICT_UNSUPPORTED, "%s %s", tool->name, reason);
     if (compilation->target.arch)
-        return NULL;
+        return nullptr;
     g_autofree char *refusal = target_refusal(tool, compilation->target.requested);
     return build_new(VERDICT_UNSUPPORTED, "%s", refusal);
 }
@@ -126,11 +126,11 @@ Build *build_frontend(Builder *builder, const Source *source, const FrontendRequ
 
     const Axes *axes = &request->axes;
     const char *name = axes->value[AXIS_FRONTEND];
-    const Tool *tool = name ? toolbox_find(builder_toolbox(builder), name) : NULL;
+    const Tool *tool = name ? toolbox_find(builder_toolbox(builder), name) : nullptr;
     if (!tool || (tool->kind != TOOL_LLVM && tool->kind != TOOL_NVRTC)) {
         error_set(error, DK_ERROR_ENVIRONMENT, "the front end %s is not installed",
                   name ?: "that the build needs");
-        return NULL;
+        return nullptr;
     }
     FpMode fp = axes_fp_mode(axes);
     Compilation compilation = {

@@ -14,14 +14,14 @@ static const char *const host_headers[] = {
     "string", "thread", "unordered_map", "unordered_set", "vector",
     "fcntl.h", "getopt.h", "omp.h", "pthread.h", "sys/stat.h", "sys/time.h", "time.h", "unistd.h",
     "cublas_v2.h", "cuda_profiler_api.h", "thrust/copy.h", "thrust/device_vector.h",
-    "thrust/host_vector.h", "thrust/reduce.h", "thrust/scan.h", "thrust/sort.h", NULL,
+    "thrust/host_vector.h", "thrust/reduce.h", "thrust/scan.h", "thrust/sort.h", nullptr,
 };
 // clang-format on
 
 /* Names in std that only the host can use. */
 static const char *const host_names[] = {
-    "cerr",     "chrono",  "cin",    "cout",       "endl",          "ifstream", "map", "mt19937",
-    "ofstream", "ostream", "string", "unique_ptr", "unordered_map", "vector",   NULL,
+    "cerr",     "chrono",  "cin",    "cout",       "endl",          "ifstream", "map",   "mt19937",
+    "ofstream", "ostream", "string", "unique_ptr", "unordered_map", "vector",   nullptr,
 };
 
 typedef struct {
@@ -55,7 +55,7 @@ static bool is_one_of(const Lexeme *lexeme, const char *const *words)
 static bool is_device_keyword(const Lexeme *word)
 {
     static const char *const keywords[] = {"__device__",  "__global__", "__constant__",
-                                           "__managed__", "__shared__", NULL};
+                                           "__managed__", "__shared__", nullptr};
     return is_one_of(word, keywords);
 }
 
@@ -64,7 +64,7 @@ static bool may_mark_device(const Scanner *scanner, const Lexeme *word)
 {
     static const char *const neutral[] = {"__host__", "__inline__",   "__forceinline__",
                                           "__half",   "__restrict__", "__nv_bfloat16",
-                                          NULL};
+                                          nullptr};
     if (word->kind != LEXEME_WORD || is_one_of(word, neutral))
         return false;
     g_autofree char *name = lexeme_text(word);
@@ -126,7 +126,7 @@ static void remove_declaration(Scanner *scanner, const char *start, const char *
 static void note_types(Declaration *declaration, const Lexeme *lexeme)
 {
     static const char *const runtime_types[] = {"cudaError_t",    "cudaEvent_t",    "cudaStream_t",
-                                                "cudaDeviceProp", "cublasHandle_t", NULL};
+                                                "cudaDeviceProp", "cublasHandle_t", nullptr};
     Lexeme *previous = declaration->previous;
     declaration->uses_host_type |=
         is_one_of(lexeme, runtime_types) ||
@@ -139,7 +139,7 @@ static void note_types(Declaration *declaration, const Lexeme *lexeme)
 /* What comes before the parameters, outside template brackets, tells a function from the rest. */
 static void read_head(const Scanner *scanner, Declaration *declaration, const Lexeme *lexeme)
 {
-    static const char *const type_keywords[] = {"struct", "class", "union", "enum", NULL};
+    static const char *const type_keywords[] = {"struct", "class", "union", "enum", nullptr};
     bool is_first_part = !declaration->has_parameters;
     if (is_first_part && lexeme_is(lexeme, "operator"))
         declaration->has_parameters = true;
@@ -175,7 +175,7 @@ static bool read_braces(Scanner *scanner, Declaration *declaration, const char *
 
 static void scan(Scanner *scanner)
 {
-    Declaration declaration = {0};
+    Declaration declaration = {};
     const char *cursor = scanner->text;
     for (Lexeme lexeme; next_code(scanner, &cursor, &lexeme);) {
         declaration.start = declaration.start ?: lexeme.start;
@@ -199,7 +199,7 @@ static void scan(Scanner *scanner)
         }
         if (is_host && !declaration.may_be_device)
             remove_declaration(scanner, declaration.start, cursor);
-        declaration = (Declaration){0};
+        declaration = (Declaration){};
     }
 }
 
@@ -207,7 +207,7 @@ GBytes *host_code_remove(GBytes *text, const GPtrArray *defines)
 {
     size_t size = 0;
     const char *data = g_bytes_get_data(text, &size);
-    g_autoptr(GHashTable) macros = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) macros = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
     g_autoptr(GArray) includes = g_array_new(FALSE, FALSE, sizeof(Lexeme));
     Scanner scanner = {data, g_memdup2(data, size + 1), macros, includes};
     for (unsigned i = 0; i < defines->len; i++) {

@@ -20,14 +20,14 @@ typedef struct {
 static char *existing_file(const char *folder, const char *name)
 {
     g_autofree char *path =
-        g_path_is_absolute(name) ? g_strdup(name) : g_build_filename(folder, name, NULL);
-    return g_file_test(path, G_FILE_TEST_IS_REGULAR) ? g_steal_pointer(&path) : NULL;
+        g_path_is_absolute(name) ? g_strdup(name) : g_build_filename(folder, name, nullptr);
+    return g_file_test(path, G_FILE_TEST_IS_REGULAR) ? g_steal_pointer(&path) : nullptr;
 }
 
 static char *header_name(const char *argument)
 {
     if (*argument != '"' && *argument != '<')
-        return NULL;
+        return nullptr;
     return g_strndup(argument + 1, strcspn(argument + 1, *argument == '"' ? "\"\n" : ">\n"));
 }
 
@@ -35,9 +35,9 @@ char *includes_resolve(const char *argument, const char *includer, const GPtrArr
 {
     g_autofree char *name = header_name(argument);
     if (!name)
-        return NULL;
+        return nullptr;
     g_autofree char *beside = g_path_get_dirname(includer);
-    char *path = *argument == '"' ? existing_file(beside, name) : NULL;
+    char *path = *argument == '"' ? existing_file(beside, name) : nullptr;
     for (unsigned i = 0; !path && i < folders->len; i++)
         path = existing_file(folders->pdata[i], name);
     return path;
@@ -49,11 +49,11 @@ void includes_append_line_mark(GString *text, unsigned line, const char *path)
     g_string_append_printf(text, "#line %u \"%s\"\n", line, g_strdelimit(name, "\"\\\r\n", '_'));
 }
 
-/* Takes `path`, which may be NULL. */
+/* Takes `path`, which may be null. */
 static void reach(Walk *walk, char *path)
 {
     walk->hash = hash_add_text(walk->hash, path);
-    char *real = path ? realpath(path, NULL) : NULL;
+    char *real = path ? realpath(path, nullptr) : nullptr;
     if (real && g_hash_table_add(walk->seen, real))
         g_ptr_array_add(walk->files, path);
     else
@@ -92,7 +92,7 @@ static void note_macro(Walk *walk, const char *text)
 
 static void scan_directive(Walk *walk, const Lexeme *line, const char *path, bool trusted)
 {
-    const char *argument = NULL;
+    const char *argument = nullptr;
     if ((argument = lexeme_directive(line, "include"))) {
         if (*argument == '"' || *argument == '<') {
             reach(walk, includes_resolve(argument, path, walk->folders));
@@ -139,22 +139,22 @@ Hash includes_hash(const Source *source, const GPtrArray *folders, unsigned trus
 {
     g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) by_macro = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, free, nullptr);
     g_autoptr(GHashTable) macros =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
-    Walk walk = {folders, trusted_count, files, seen, macros, by_macro, {0}, false};
+    Walk walk = {folders, trusted_count, files, seen, macros, by_macro, {}, false};
     for (unsigned i = 0; i < source->defines->len; i++)
         note_macro(&walk, source->defines->pdata[i]);
-    scan(&walk, g_bytes_get_data(source->text, NULL), source->path);
+    scan(&walk, g_bytes_get_data(source->text, nullptr), source->path);
     unsigned next = 0;
     do {
         for (; next < files->len; next++) {
-            g_autoptr(GBytes) text = files_read(files->pdata[next], SOURCE_LIMIT_BYTES, NULL);
+            g_autoptr(GBytes) text = files_read(files->pdata[next], SOURCE_LIMIT_BYTES, nullptr);
             walk.computed |= !text;
             if (!text)
                 continue;
             walk.hash = hash_combine(walk.hash, hash_bytes(text));
-            scan(&walk, g_bytes_get_data(text, NULL), files->pdata[next]);
+            scan(&walk, g_bytes_get_data(text, nullptr), files->pdata[next]);
         }
         reach_by_macro(&walk);
     } while (next < files->len);

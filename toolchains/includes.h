@@ -2,13 +2,12 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 #include "support/hash.h"
 #include "toolchains/source.h"
 
 /* The file that the "name" or <name> at the start of `argument` finds from the file `includer`,
- * with `folders` as the include path; NULL if there is none. */
+ * with `folders` as the include path; null if there is none. */
 char *includes_resolve(const char *argument, const char *includer, const GPtrArray *folders);
 
 /* Stands for the name and content of every header that `source` can reach through `folders`, and

@@ -40,11 +40,11 @@ typedef struct {
 
 static const Recipe recipes[] = {
     /* Plain "clang" brings a sysroot and binutils. The other builds are patched for ROOT. */
-    {TOOL_LLVM, "clang-[0-9]*", "default_*", 11, 0, false, FETCH_CLOSURE, NULL, NULL},
+    {TOOL_LLVM, "clang-[0-9]*", "default_*", 11, 0, false, FETCH_CLOSURE, nullptr, nullptr},
     {TOOL_NVRTC, "cudatoolkit", "*", 11, 11, true, FETCH_ALONE, "lib/*", "libnvrtc*"},
-    {TOOL_NVRTC, "cuda-nvrtc", "*", 12, 0, false, FETCH_ALONE, NULL, NULL},
+    {TOOL_NVRTC, "cuda-nvrtc", "*", 12, 0, false, FETCH_ALONE, nullptr, nullptr},
     {TOOL_PTXAS, "cuda-nvcc-tools", "*", 12, 0, false, FETCH_ALONE, "bin/*", "ptxas"},
-    {TOOL_NVDISASM, "cuda-nvdisasm", "*", 12, 0, false, FETCH_ALONE, NULL, NULL},
+    {TOOL_NVDISASM, "cuda-nvdisasm", "*", 12, 0, false, FETCH_ALONE, nullptr, nullptr},
     {TOOL_CUDA, "cuda-nvvm-tools", "*", 12, 0, true, FETCH_KIT, "nvvm/*", "libdevice"},
 };
 
@@ -62,7 +62,7 @@ struct Installer {
     int lock_fd;
     char *scratch;
     Conda *conda;
-    GPtrArray *versions[TOOL_KIND_COUNT]; /* NULL until searched; the keys of `offers` */
+    GPtrArray *versions[TOOL_KIND_COUNT]; /* null until searched; the keys of `offers` */
     GHashTable *offers[TOOL_KIND_COUNT];
 };
 
@@ -109,7 +109,7 @@ static void tell(const Installer *installer, bool passing, const char *format, .
 /* Needs the lock. Clears away what a killed install left. */
 static char *make_scratch(GError **error)
 {
-    g_autofree char *folder = places_installed_path(NULL);
+    g_autofree char *folder = places_installed_path(nullptr);
     g_auto(GStrv) stale = places_glob(folder, SCRATCH_PREFIX "*");
     for (char **path = stale; *path; path++)
         files_remove_tree(*path);
@@ -117,7 +117,7 @@ static char *make_scratch(GError **error)
     if (g_mkdtemp(scratch))
         return g_steal_pointer(&scratch);
     error_set(error, DK_ERROR_ENVIRONMENT, "cannot write to %s: %s", folder, g_strerror(errno));
-    return NULL;
+    return nullptr;
 }
 
 static bool begin(Installer *installer, GError **error)
@@ -132,20 +132,20 @@ static bool begin(Installer *installer, GError **error)
         installer->scratch = make_scratch(error);
     if (installer->scratch)
         installer->conda = conda_new(installer->scratch, error);
-    return installer->conda != NULL;
+    return installer->conda != nullptr;
 }
 
-/* The version that users ask for this package by, or NULL if the recipe does not take it. */
+/* The version that users ask for this package by, or null if the recipe does not take it. */
 static char *offered_version(const Recipe *recipe, const CondaPackage *package)
 {
     const char *version = package->version;
-    int major = (int)g_ascii_strtoll(version, NULL, 10);
+    int major = (int)g_ascii_strtoll(version, nullptr, 10);
     bool is_release = !version[strspn(version, G_CSET_DIGITS ".")];
     if (!is_release || fnmatch(recipe->build, package->build, 0) != 0 ||
         major < recipe->oldest_major || (recipe->newest_major && major > recipe->newest_major))
-        return NULL;
+        return nullptr;
     const char *dot = strchr(version, '.');
-    const char *end = recipe->by_minor && dot ? strchr(dot + 1, '.') : NULL;
+    const char *end = recipe->by_minor && dot ? strchr(dot + 1, '.') : nullptr;
     return end ? g_strndup(version, (size_t)(end - version)) : g_strdup(version);
 }
 
@@ -155,14 +155,14 @@ static bool gather_offers(Conda *conda, const Recipe *recipe, GHashTable *offers
     for (guint i = 0; packages && i < packages->len; i++) {
         const CondaPackage *package = packages->pdata[i];
         g_autofree char *version = offered_version(recipe, package);
-        const Offer *known = version ? g_hash_table_lookup(offers, version) : NULL;
+        const Offer *known = version ? g_hash_table_lookup(offers, version) : nullptr;
         /* micromamba lists the newest build first. */
         if (!version || known)
             continue;
         Offer offer = {recipe, g_strdup(package->name), g_strdup(package->pin)};
         g_hash_table_insert(offers, g_steal_pointer(&version), g_memdup2(&offer, sizeof offer));
     }
-    return packages != NULL;
+    return packages != nullptr;
 }
 
 const GPtrArray *installer_available(Installer *installer, ToolKind kind, GError **error)
@@ -170,18 +170,18 @@ const GPtrArray *installer_available(Installer *installer, ToolKind kind, GError
     if (installer->versions[kind])
         return installer->versions[kind];
     if (!begin(installer, error))
-        return NULL;
+        return nullptr;
     tell(installer, true, "asking conda-forge for its releases of %s", tool_kind_names[kind]);
     g_autoptr(GHashTable) offers =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, offer_free);
     for (size_t i = 0; i < G_N_ELEMENTS(recipes); i++) {
         if (recipes[i].kind == kind && !gather_offers(installer->conda, &recipes[i], offers, error))
-            return NULL;
+            return nullptr;
     }
     GPtrArray *versions = installer->versions[kind] = g_ptr_array_new();
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, offers);
-    for (void *version; g_hash_table_iter_next(&iterator, &version, NULL);)
+    for (void *version; g_hash_table_iter_next(&iterator, &version, nullptr);)
         g_ptr_array_add(versions, version);
     g_ptr_array_sort(versions, tool_compare_versions);
     installer->offers[kind] = g_steal_pointer(&offers);
@@ -197,8 +197,8 @@ static bool versions_agree(const char *version, const char *wanted)
 
 GStrv install_find(ToolSpec spec)
 {
-    g_autofree char *folder = places_installed_path(NULL);
-    g_autofree char *pattern = g_strconcat(tool_kind_names[spec.kind], "@*", NULL);
+    g_autofree char *folder = places_installed_path(nullptr);
+    g_autofree char *pattern = g_strconcat(tool_kind_names[spec.kind], "@*", nullptr);
     g_auto(GStrv) paths = places_glob(folder, pattern);
     g_autoptr(GStrvBuilder) found = g_strv_builder_new();
     for (char **path = paths; *path; path++) {
@@ -255,7 +255,7 @@ static void *show_progress(void *data)
         tell(delivery->installer, true, "%s: %zu MB downloaded, %d s", delivery->label,
              (MAX(conda_downloaded_bytes(conda), before) - before) / 1000000,
              (int)((g_get_monotonic_time() - start_us) / G_USEC_PER_SEC));
-    return NULL;
+    return nullptr;
 }
 
 static bool fetch(const Delivery *delivery, const char *prefix, GError **error)
@@ -265,7 +265,7 @@ static bool fetch(const Delivery *delivery, const char *prefix, GError **error)
     if (!offer)
         return conda_create_pinned(conda, prefix, delivery->pins, error);
     if (offer->recipe->fetch == FETCH_ALONE)
-        return conda_create_pinned(conda, prefix, (char *[]){offer->pin, NULL}, error);
+        return conda_create_pinned(conda, prefix, (char *[]){offer->pin, nullptr}, error);
 
     const char *version = strchr(delivery->label, '@') + 1;
     g_autoptr(GPtrArray) specs = g_ptr_array_new_null_terminated(0, g_free, TRUE);
@@ -322,7 +322,7 @@ static bool move(const char *from, const char *to, GError **error)
 static bool deliver(Delivery *delivery, GError **error)
 {
     Installer *installer = delivery->installer;
-    g_autofree char *prefix = g_build_filename(installer->scratch, "new", NULL);
+    g_autofree char *prefix = g_build_filename(installer->scratch, "new", nullptr);
     g_autofree char *destination = places_installed_path(delivery->label);
     tell(installer, false, "installing %s", delivery->label);
 
@@ -362,7 +362,7 @@ bool installer_install(Installer *installer, ToolSpec spec, GError **error)
         return true;
     /* conda-forge lists some releases that cannot be installed; the one before will do. */
     const GPtrArray *versions = installer_available(installer, spec.kind, error);
-    g_autoptr(GError) failure = NULL;
+    g_autoptr(GError) failure = nullptr;
     for (guint i = versions ? versions->len : 0, attempts = 0;
          i-- > 0 && attempts < MOST_ATTEMPTS;) {
         const char *version = versions->pdata[i];
@@ -371,7 +371,7 @@ bool installer_install(Installer *installer, ToolSpec spec, GError **error)
         if (attempts++)
             tell(installer, false, "%.*s", (int)strcspn(failure->message, "\n"), failure->message);
         g_clear_error(&failure);
-        g_autofree char *label = g_strconcat(tool_kind_names[spec.kind], "@", version, NULL);
+        g_autofree char *label = g_strconcat(tool_kind_names[spec.kind], "@", version, nullptr);
         Delivery delivery = {installer, spec.kind, label,
                              .offer = g_hash_table_lookup(installer->offers[spec.kind], version)};
         if (report_installed(installer, (ToolSpec){spec.kind, version}) ||

@@ -12,13 +12,13 @@ static Build *run(const Compilation *compilation, GError **error)
     invocation.reads = tool->libdevice_hash;
 
     /* LLVM's own options are set once in a process, and some count what it has done since. */
-    words_add(invocation.argv, "llvm", tool->library, NULL);
+    words_add(invocation.argv, "llvm", tool->library, nullptr);
     if (compilation->fp == FP_STRICT)
-        words_add(invocation.argv, "-nvptx-fma-level=0", NULL);
+        words_add(invocation.argv, "-nvptx-fma-level=0", nullptr);
     else if (request->variant == VARIANT_DONOR)
-        words_add(invocation.argv, DONOR_CONTRACTION_OPTION, NULL);
+        words_add(invocation.argv, DONOR_CONTRACTION_OPTION, nullptr);
     for (const char *const *option = request->llvm_options; option && *option; option++)
-        words_add(invocation.argv, *option, NULL);
+        words_add(invocation.argv, *option, nullptr);
     invocation.one_shot = request->llvm_options;
 
     GPtrArray *options = invocation.options;
@@ -34,14 +34,14 @@ static Build *run(const Compilation *compilation, GError **error)
     if (tool->libdevice)
         words_add_printf(options, "--libdevice=%s", tool->libdevice);
     if (request->emit_ir)
-        words_add(options, "--emit-ir", NULL);
+        words_add(options, "--emit-ir", nullptr);
     return frontend_run(compilation, &invocation, error);
 }
 
 static const Tool *newest_llvm(const Toolbox *toolbox)
 {
     g_autoptr(GPtrArray) tools = toolbox_select_kind(toolbox, TOOL_LLVM);
-    const Tool *newest = NULL;
+    const Tool *newest = nullptr;
     for (unsigned i = 0; i < tools->len; i++) {
         const Tool *tool = tools->pdata[i];
         newest = tool->library ? tool : newest;
@@ -60,7 +60,7 @@ static bool later_llvm_reads(const Compilation *compilation)
     later.fp = FP_DEFAULT;
     if (later.tool->major <= compilation->tool->major || !later.target.arch)
         return false;
-    g_autoptr(Build) build = run(&later, NULL);
+    g_autoptr(Build) build = run(&later, nullptr);
     return build && build->verdict == VERDICT_PASS;
 }
 

@@ -109,10 +109,10 @@ char *lexeme_text(const Lexeme *lexeme)
 const char *lexeme_directive(const Lexeme *lexeme, const char *name)
 {
     if (lexeme->kind != LEXEME_DIRECTIVE)
-        return NULL;
+        return nullptr;
     const char *at = skip_blanks(lexeme->start + 1);
     size_t length = strlen(name);
     if (strncmp(at, name, length) != 0 || is_word_character(at[length]))
-        return NULL;
+        return nullptr;
     return skip_blanks(at + length);
 }

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 typedef enum {
     LEXEME_DIRECTIVE, /* from '#' to the end of the logical line, without the newline */
@@ -24,5 +23,5 @@ bool lexer_next(const char **cursor, Lexeme *lexeme);
 bool lexeme_is(const Lexeme *lexeme, const char *text);
 char *lexeme_text(const Lexeme *lexeme);
 
-/* If `lexeme` is the directive `name`, the text after that name; else NULL. */
+/* If `lexeme` is the directive `name`, the text after that name; else null. */
 const char *lexeme_directive(const Lexeme *lexeme, const char *name);

@@ -90,7 +90,7 @@ static const char *option(const Job *job, const char *prefix)
         if (g_str_has_prefix(*word, prefix))
             return *word + strlen(prefix);
     }
-    return NULL;
+    return nullptr;
 }
 
 /* Prints and frees the API's `message`. Returns whether the call succeeded. */
@@ -104,8 +104,8 @@ static bool check(const Job *job, int failed, const char *prefix, char *message)
 
 static bool create_machine(Job *job)
 {
-    Ref target = NULL;
-    char *message = NULL;
+    Ref target = nullptr;
+    char *message = nullptr;
     int failed = job->llvm->GetTargetFromTriple(TRIPLE, &target, &message);
     if (!check(job, failed, "diffkern: unsupported: has no NVPTX back end: ", message))
         return false;
@@ -119,7 +119,7 @@ static bool parse(Job *job, const char *data, size_t size)
 {
     Ref buffer =
         job->llvm->CreateMemoryBufferWithMemoryRange(data, size, option(job, "--name="), 1);
-    char *message = NULL;
+    char *message = nullptr;
     int failed = job->llvm->ParseIRInContext(job->context, buffer, &job->module, &message);
     return check(job, failed, "", message);
 }
@@ -131,7 +131,7 @@ static bool verify(const Job *job)
         fprintf(stderr, "diffkern: error: expected IR for " TRIPLE ", found %s\n", triple);
         return false;
     }
-    char *message = NULL;
+    char *message = nullptr;
     int failed = job->llvm->VerifyModule(job->module, VERIFIER_RETURN_STATUS, &message);
     return check(job, failed, "diffkern: error: the IR is not valid: ", message);
 }
@@ -151,9 +151,9 @@ static bool make_strict(Job *job)
         g_regex_new("^(\\s+(?:\\S+ = )?(?:(?:must|no)?tail )?[a-z]+)"
                     "(?: (?:fast|contract|reassoc|afn|arcp|nnan|ninf|nsz)\\b)+"
                     "| \"(?:unsafe|approx-func|no-nans|no-infs|no-signed-zeros)-fp-math\"=\"true\"",
-                    G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
+                    G_REGEX_MULTILINE | G_REGEX_RAW, 0, nullptr);
     char *loose = job->llvm->PrintModuleToString(job->module);
-    g_autofree char *strict = g_regex_replace(licence, loose, -1, 0, "\\1", 0, NULL);
+    g_autofree char *strict = g_regex_replace(licence, loose, -1, 0, "\\1", 0, nullptr);
     bool unchanged = strcmp(loose, strict) == 0;
     job->llvm->DisposeMessage(loose);
     if (unchanged)
@@ -213,9 +213,9 @@ static bool link_libdevice(const Job *job)
     }
     if (!needed || !path)
         return true;
-    Ref buffer = NULL;
-    Ref library = NULL;
-    char *message = NULL;
+    Ref buffer = nullptr;
+    Ref library = nullptr;
+    char *message = nullptr;
     int failed = llvm->CreateMemoryBufferWithContentsOfFile(path, &buffer, &message) ||
                  llvm->GetBitcodeModuleInContext2(job->context, buffer, &library);
     if (!check(job, failed, "diffkern: cannot load libdevice: ", message))
@@ -266,8 +266,8 @@ static bool emit(const Job *job, GString *output)
         llvm->DisposeMessage(text);
         return true;
     }
-    Ref buffer = NULL;
-    char *message = NULL;
+    Ref buffer = nullptr;
+    char *message = nullptr;
     int failed = llvm->TargetMachineEmitToMemoryBuffer(job->machine, job->module, FILE_ASSEMBLY,
                                                        &message, &buffer);
     if (!check(job, failed, "LLVM ERROR: ", message))
@@ -280,9 +280,9 @@ static bool emit(const Job *job, GString *output)
 static bool compile(char **options, GBytes *input, GString *output, const void *library)
 {
     const Llvm *llvm = library;
-    Job job = {llvm, options, llvm->ContextCreate(), NULL, NULL};
+    Job job = {llvm, options, llvm->ContextCreate(), nullptr, nullptr};
     bool valid = create_machine(&job) &&
-                 parse(&job, g_bytes_get_data(input, NULL), g_bytes_get_size(input)) &&
+                 parse(&job, g_bytes_get_data(input, nullptr), g_bytes_get_size(input)) &&
                  verify(&job) && apply_fp_mode(&job);
     if (valid)
         set_target(&job, job.module);

@@ -18,8 +18,8 @@ typedef struct {
     const YamlNode *node;
     ToolSpec spec;
     Hash hash;
-    const char *path; /* where it was; may be NULL */
-    GPtrArray *pins;  /* NULL-terminated; empty if diffkern did not install it */
+    const char *path; /* where it was; may be null */
+    GPtrArray *pins;  /* null-terminated; empty if diffkern did not install it */
 } Entry;
 
 typedef struct {
@@ -92,7 +92,7 @@ bool lock_write(const char *path, const Toolbox *toolbox, const GPtrArray *tools
 
 static bool read_entry(const YamlNode *node, Entry *entry, GError **error)
 {
-    static const char *const keys[] = {"name", "hash", "path", "packages", NULL};
+    static const char *const keys[] = {"name", "hash", "path", "packages", nullptr};
     const char *name = "";
     const char *hash = "";
     const YamlNode *packages = yaml_get(node, "packages");
@@ -140,7 +140,7 @@ static bool lock_read(const char *path, Lock *lock, GError **error)
         return false;
     if (format != LOCK_FORMAT)
         return yaml_fail(root, error, "this lock file needs a newer diffkern");
-    if (!yaml_check_keys(root, (const char *[]){"format", "tools", NULL}, error))
+    if (!yaml_check_keys(root, (const char *[]){"format", "tools", nullptr}, error))
         return false;
     const YamlNode *tools = yaml_require(root, "tools", error);
     if (!tools || !yaml_expect(tools, YAML_LIST, error))
@@ -189,7 +189,7 @@ static Toolbox *discover_locked(const Lock *lock, GError **error)
 {
     g_autoptr(Toolbox) toolbox = toolbox_discover(error);
     if (!toolbox)
-        return NULL;
+        return nullptr;
     g_autoptr(GPtrArray) tools = g_ptr_array_new();
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GString) drift = g_string_new("");
@@ -204,7 +204,7 @@ static Toolbox *discover_locked(const Lock *lock, GError **error)
     if (drift->len) {
         error_set(error, DK_ERROR_ENVIRONMENT, "the tools have drifted from the lock file:%s",
                   drift->str);
-        return NULL;
+        return nullptr;
     }
     toolbox_keep_only(toolbox, tools, names);
     return g_steal_pointer(&toolbox);
@@ -212,14 +212,14 @@ static Toolbox *discover_locked(const Lock *lock, GError **error)
 
 Toolbox *lock_discover(const char *path, GError **error)
 {
-    g_auto(Lock) lock = {0};
-    return lock_read(path, &lock, error) ? discover_locked(&lock, error) : NULL;
+    g_auto(Lock) lock = {};
+    return lock_read(path, &lock, error) ? discover_locked(&lock, error) : nullptr;
 }
 
 bool lock_install(const char *path, Installer *installer, GError **error)
 {
-    g_auto(Lock) lock = {0};
-    g_autoptr(Toolbox) before = lock_read(path, &lock, error) ? toolbox_discover(error) : NULL;
+    g_auto(Lock) lock = {};
+    g_autoptr(Toolbox) before = lock_read(path, &lock, error) ? toolbox_discover(error) : nullptr;
     if (!before)
         return false;
     for (guint i = 0; i < lock.entries->len; i++) {
@@ -230,5 +230,5 @@ bool lock_install(const char *path, Installer *installer, GError **error)
             return false;
     }
     g_autoptr(Toolbox) after = discover_locked(&lock, error);
-    return after != NULL;
+    return after != nullptr;
 }

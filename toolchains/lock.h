@@ -2,7 +2,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 #include "toolchains/install.h"
 #include "toolchains/toolbox.h"

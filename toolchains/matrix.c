@@ -68,7 +68,7 @@ static char *refuse(const char *expected, const char *word, const char *const *c
 {
     g_autofree char *hint = choices ? error_suggestion(word, choices) : g_strdup("");
     error_set(error, DK_ERROR_INPUT, "expected %s, found '%s'%s", expected, word, hint);
-    return NULL;
+    return nullptr;
 }
 
 static char *spell_choice(const char *const *choices, const char *word, GError **error)
@@ -76,7 +76,7 @@ static char *spell_choice(const char *const *choices, const char *word, GError *
     if (names_find(choices, word) >= 0)
         return g_strdup(word);
     g_autofree char *list = g_strjoinv(", ", (char **)choices);
-    g_autofree char *expected = g_strconcat("one of ", list, NULL);
+    g_autofree char *expected = g_strconcat("one of ", list, nullptr);
     return refuse(expected, word, choices, error);
 }
 
@@ -84,38 +84,38 @@ static char *spell_frontend(const char *word, GError **error)
 {
     ToolSpec spec;
     if (!tool_spec_parse_frontend(word, &spec, error))
-        return NULL;
-    return g_strjoin("@", tool_kind_names[spec.kind], spec.version, NULL);
+        return nullptr;
+    return g_strjoin("@", tool_kind_names[spec.kind], spec.version, nullptr);
 }
 
 static char *spell_ptxas(const char *word, GError **error)
 {
-    static const char *const words[] = {"driver", "none", NULL};
+    static const char *const words[] = {"driver", "none", nullptr};
     if (names_find(words, word) >= 0)
         return g_strdup(word);
-    g_autofree char *named = g_strconcat(strchr(word, '@') ? "" : "ptxas@", word, NULL);
+    g_autofree char *named = g_strconcat(strchr(word, '@') ? "" : "ptxas@", word, nullptr);
     ToolSpec spec;
-    if (tool_spec_parse(named, &spec, NULL) && spec.kind == TOOL_PTXAS)
+    if (tool_spec_parse(named, &spec, nullptr) && spec.kind == TOOL_PTXAS)
         return g_strdup(spec.version);
     return refuse("a version such as 12.4, 'driver' or 'none'", word,
-                  g_ascii_isalpha(*word) ? words : NULL, error);
+                  g_ascii_isalpha(*word) ? words : nullptr, error);
 }
 
 static char *spell_arch(const char *word, GError **error)
 {
     const char *number = word + strcspn(word, G_CSET_DIGITS);
     if (!g_regex_match_simple("^(sm_?|compute_)?[1-9][0-9]{1,2}[a-z]?$", word, G_REGEX_RAW, 0))
-        return refuse("an architecture such as sm_90", word, NULL, error);
-    if (g_ascii_strtoull(number, NULL, 10) < OLDEST_ARCH)
-        return refuse("sm_60 or later", word, NULL, error);
-    return g_strconcat("sm_", number, NULL);
+        return refuse("an architecture such as sm_90", word, nullptr, error);
+    if (g_ascii_strtoull(number, nullptr, 10) < OLDEST_ARCH)
+        return refuse("sm_60 or later", word, nullptr, error);
+    return g_strconcat("sm_", number, nullptr);
 }
 
 static char *spell_host_cpu(const char *word, GError **error)
 {
     if (g_ascii_isalpha(*word) && !word[strspn(word, G_CSET_a_2_z G_CSET_DIGITS "-_.")])
         return g_strdup(word);
-    return refuse("'baseline' or a name that -march takes", word, NULL, error);
+    return refuse("'baseline' or a name that -march takes", word, nullptr, error);
 }
 
 static char *spell_seed(const char *word, GError **error)
@@ -123,9 +123,9 @@ static char *spell_seed(const char *word, GError **error)
     bool is_hex = g_str_has_prefix(word, "0x");
     guint64 seed;
     if (g_ascii_string_to_unsigned(word + (is_hex ? 2 : 0), is_hex ? 16 : 10, 0, G_MAXUINT64, &seed,
-                                   NULL))
+                                   nullptr))
         return g_strdup_printf("%" G_GUINT64_FORMAT, seed);
-    return refuse("a whole number from 0 to 2^64 - 1", word, NULL, error);
+    return refuse("a whole number from 0 to 2^64 - 1", word, nullptr, error);
 }
 
 static char *spell(Axis axis, const char *typed, GError **error)
@@ -158,23 +158,23 @@ static GStrv spell_list(Axis axis, const char *list, GError **error)
     g_auto(GStrv) words = g_strsplit(list, ",", VALUE_LIMIT + 1);
     if (g_strv_length(words) > VALUE_LIMIT) {
         error_set(error, DK_ERROR_INPUT, "expected at most %d values", VALUE_LIMIT);
-        return NULL;
+        return nullptr;
     }
-    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
     g_autoptr(GStrvBuilder) values = g_strv_builder_new();
     for (char **word = words; *word; word++) {
         if (!*g_strstrip(*word))
             continue;
         char *value = spell(axis, *word, error);
         if (!value)
-            return NULL;
+            return nullptr;
         if (g_hash_table_add(seen, value))
             g_strv_builder_add(values, value);
     }
     if (g_hash_table_size(seen))
         return g_strv_builder_end(values);
     error_set(error, DK_ERROR_INPUT, "expected at least one value");
-    return NULL;
+    return nullptr;
 }
 
 bool matrix_set(Matrix *matrix, Axis axis, const char *list, GError **error)
@@ -205,7 +205,7 @@ static bool read_axes(const YamlNode *map, const char *const other[2], GStrv *va
         g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
         if (!yaml_read_texts(node, texts, error))
             return false;
-        g_ptr_array_add(texts, NULL);
+        g_ptr_array_add(texts, nullptr);
         g_autofree char *list = g_strjoinv(",", (char **)texts->pdata);
         values[axis] = spell_list((Axis)axis, list, error);
         if (!values[axis]) {
@@ -222,8 +222,8 @@ static bool read_kernel_patterns(const YamlNode *node, GPtrArray *patterns, GErr
     if (!yaml_read_texts(node, texts, error))
         return false;
     for (guint i = 0; i < texts->len; i++) {
-        g_autofree char *whole = g_strconcat("^(?:", texts->pdata[i], ")$", NULL);
-        GRegex *pattern = g_regex_new(whole, G_REGEX_RAW | G_REGEX_CASELESS, 0, NULL);
+        g_autofree char *whole = g_strconcat("^(?:", texts->pdata[i], ")$", nullptr);
+        GRegex *pattern = g_regex_new(whole, G_REGEX_RAW | G_REGEX_CASELESS, 0, nullptr);
         if (!pattern)
             return yaml_fail(node, error, "kernel: expected a name or a PCRE2 pattern, found '%s'",
                              (const char *)texts->pdata[i]);
@@ -237,7 +237,7 @@ static bool read_exclusion(Matrix *matrix, const YamlNode *node, GError **error)
     Exclusion *exclusion = g_new0(Exclusion, 1);
     exclusion->kernels = g_ptr_array_new_with_free_func((GDestroyNotify)g_regex_unref);
     g_ptr_array_add(matrix->exclusions, exclusion);
-    const char *reason = NULL;
+    const char *reason = nullptr;
     if (!read_axes(node, (const char *[]){"kernel", "reason"}, exclusion->values, error) ||
         !read_kernel_patterns(yaml_get(node, "kernel"), exclusion->kernels, error) ||
         !yaml_read_text(yaml_get(node, "reason"), &reason, error))
@@ -247,7 +247,7 @@ static bool read_exclusion(Matrix *matrix, const YamlNode *node, GError **error)
 
     bool names_something = exclusion->kernels->len > 0;
     for (int axis = 0; axis < AXIS_COUNT; axis++)
-        names_something |= exclusion->values[axis] != NULL;
+        names_something |= exclusion->values[axis] != nullptr;
     return names_something ||
            yaml_fail(node, error, "this exclusion names no kernel and no axis value");
 }
@@ -259,17 +259,17 @@ static Matrix *read_matrix(const YamlNode *root, GError **error)
     if (!read_axes(root, (const char *[]){"needs_gpu", "exclude"}, matrix->values, error) ||
         !yaml_read_bool(yaml_get(root, "needs_gpu"), &matrix->needs_gpu, error) ||
         !yaml_expect(exclusions, YAML_LIST, error))
-        return NULL;
+        return nullptr;
     for (unsigned i = 0; exclusions && i < exclusions->count; i++) {
         if (!read_exclusion(matrix, exclusions->items[i], error))
-            return NULL;
+            return nullptr;
     }
     return g_steal_pointer(&matrix);
 }
 
 static YamlFile *open_matrix(const char *name, GError **error)
 {
-    const char *names[G_N_ELEMENTS(built_in) + 1] = {0};
+    const char *names[G_N_ELEMENTS(built_in) + 1] = {};
     for (size_t i = 0; i < G_N_ELEMENTS(built_in); i++) {
         names[i] = built_in[i].name;
         if (g_ascii_strcasecmp(name, names[i]) == 0)
@@ -280,13 +280,13 @@ static YamlFile *open_matrix(const char *name, GError **error)
     g_autofree char *hint = error_suggestion(name, names);
     error_set(error, DK_ERROR_INPUT, "--matrix: '%s' is neither a named matrix nor a file%s", name,
               hint);
-    return NULL;
+    return nullptr;
 }
 
 Matrix *matrix_load(const char *name, GError **error)
 {
     g_autoptr(YamlFile) file = open_matrix(name, error);
-    return file ? read_matrix(yaml_root(file), error) : NULL;
+    return file ? read_matrix(yaml_root(file), error) : nullptr;
 }
 
 static bool axis_matches(Axis axis, char *const *wanted, const char *value)
@@ -307,7 +307,7 @@ static bool excludes(const Exclusion *exclusion, const char *kernel, const Axes 
             return false;
     }
     for (guint i = 0; i < exclusion->kernels->len; i++) {
-        if (g_regex_match(exclusion->kernels->pdata[i], kernel, 0, NULL))
+        if (g_regex_match(exclusion->kernels->pdata[i], kernel, 0, nullptr))
             return true;
     }
     return exclusion->kernels->len == 0;
@@ -320,5 +320,5 @@ const char *matrix_exclusion(const Matrix *matrix, const char *kernel, const Axe
         if (excludes(exclusion, kernel, axes))
             return exclusion->reason;
     }
-    return NULL;
+    return nullptr;
 }

@@ -44,7 +44,7 @@ static void append_ptx(const Nvrtc *nvrtc, nvrtcProgram program, const GPtrArray
     nvrtc->nvrtcGetPTX(program, ptx);
     g_string_append(output, ptx);
     for (unsigned i = 0; i < entries->len; i++) {
-        const char *symbol = NULL;
+        const char *symbol = nullptr;
         if (nvrtc->nvrtcGetLoweredName(program, entries->pdata[i], &symbol) == NVRTC_SUCCESS)
             g_string_append_printf(output, "// " SYMBOLS_PROBE "%u = %s;\n", i, symbol);
     }
@@ -71,9 +71,9 @@ static bool compile(char **options, GBytes *input, GString *output, const void *
         }
     }
     /* The program's name goes into the symbols of static functions, so it is always the same. */
-    nvrtcProgram program = NULL;
+    nvrtcProgram program = nullptr;
     nvrtcResult result = nvrtc->nvrtcCreateProgram(
-        &program, g_bytes_get_data(input, NULL), "diffkern.cu", (int)names->len,
+        &program, g_bytes_get_data(input, nullptr), "diffkern.cu", (int)names->len,
         (const char *const *)texts->pdata, (const char *const *)names->pdata);
     for (unsigned i = 0; result == NVRTC_SUCCESS && i < entries->len; i++)
         result = nvrtc->nvrtcAddNameExpression(program, entries->pdata[i]);
@@ -103,7 +103,7 @@ int nvrtc_worker_main(char **args)
 
 #else
 
-int nvrtc_worker_main(G_GNUC_UNUSED char **args)
+int nvrtc_worker_main([[maybe_unused]] char **args)
 {
     fputs("diffkern: unsupported: cannot be used: diffkern was built without nvrtc.h\n", stderr);
     return 1;

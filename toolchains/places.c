@@ -40,11 +40,11 @@ static const struct {
 
 /* Within one installation. */
 static const char *const tool_folders[] = {"", "bin", "lib", "lib64", "targets/x86_64-linux/lib"};
-static const char *const include_folders[] = {"targets/x86_64-linux/include", "include", NULL};
+static const char *const include_folders[] = {"targets/x86_64-linux/include", "include", nullptr};
 static const char *const libdevice_files[] = {
     "nvvm/libdevice/libdevice.10.bc",
     "lib/nvidia-cuda-toolkit/libdevice/libdevice.10.bc",
-    NULL,
+    nullptr,
 };
 
 /* Installations within a folder that the user names: NVIDIA's HPC SDK at any level, Triton,
@@ -82,10 +82,10 @@ static const struct {
     {"system", "/", "usr/lib/x86_64-linux-gnu", SEARCH_FOLDER, false},
     {"system", "/", "usr/lib64", SEARCH_FOLDER, false},
     {"HPC SDK", "/", "opt/nvidia/hpc_sdk", SEARCH_NESTED, false},
-    {"$NVHPC_ROOT", "$NVHPC_ROOT", NULL, SEARCH_NESTED, true},
-    {"$CUDA_HOME", "$CUDA_HOME", NULL, SEARCH_NESTED, true},
-    {"$CUDA_PATH", "$CUDA_PATH", NULL, SEARCH_NESTED, true},
-    {"$CONDA_PREFIX", "$CONDA_PREFIX", NULL, SEARCH_INSTALLATION, true},
+    {"$NVHPC_ROOT", "$NVHPC_ROOT", nullptr, SEARCH_NESTED, true},
+    {"$CUDA_HOME", "$CUDA_HOME", nullptr, SEARCH_NESTED, true},
+    {"$CUDA_PATH", "$CUDA_PATH", nullptr, SEARCH_NESTED, true},
+    {"$CONDA_PREFIX", "$CONDA_PREFIX", nullptr, SEARCH_INSTALLATION, true},
     {"conda", "$MAMBA_ROOT_PREFIX", "envs/*", SEARCH_INSTALLATION, false},
     {"conda", "~", ".conda/envs/*", SEARCH_INSTALLATION, false},
 };
@@ -125,9 +125,9 @@ GStrv places_glob(const char *folder, const char *pattern)
     g_autoptr(GString) escaped = g_string_new("");
     for (; *folder; folder++)
         g_string_append_printf(escaped, "%s%c", strchr("*?[\\", *folder) ? "\\" : "", *folder);
-    g_autofree char *whole = g_build_filename(escaped->str, pattern, NULL);
+    g_autofree char *whole = g_build_filename(escaped->str, pattern, nullptr);
     glob_t found;
-    if (glob(whole, GLOB_NOSORT, NULL, &found) != 0)
+    if (glob(whole, GLOB_NOSORT, nullptr, &found) != 0)
         return g_new0(char *, 1);
     qsort(found.gl_pathv, found.gl_pathc, sizeof(char *), tool_compare_versions);
     GStrv paths = g_strdupv(found.gl_pathv);
@@ -138,11 +138,11 @@ GStrv places_glob(const char *folder, const char *pattern)
 static char *first_existing(const char *folder, const char *const *choices, const char *holding)
 {
     for (; *choices; choices++) {
-        g_autofree char *path = g_build_filename(folder, *choices, holding, NULL);
+        g_autofree char *path = g_build_filename(folder, *choices, holding, nullptr);
         if (g_file_test(path, G_FILE_TEST_EXISTS))
-            return g_build_filename(folder, *choices, NULL);
+            return g_build_filename(folder, *choices, nullptr);
     }
-    return NULL;
+    return nullptr;
 }
 
 char *places_cuda_include(const char *toolkit)
@@ -152,13 +152,13 @@ char *places_cuda_include(const char *toolkit)
 
 char *places_libdevice(const char *toolkit)
 {
-    return first_existing(toolkit, libdevice_files, NULL);
+    return first_existing(toolkit, libdevice_files, nullptr);
 }
 
 static char *resolve(const char *path)
 {
-    char *real = realpath(path, NULL);
-    return real ? real : g_canonicalize_filename(path, NULL);
+    char *real = realpath(path, nullptr);
+    return real ? real : g_canonicalize_filename(path, nullptr);
 }
 
 static void add_candidate(Survey *survey, const Place *place, ToolKind kind, bool is_library,
@@ -195,11 +195,11 @@ static void consider_file(Survey *survey, const Place *place, const char *path)
 
 static void search_folder(Survey *survey, const Place *place, const char *folder)
 {
-    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
+    g_autoptr(GDir) entries = g_dir_open(folder, 0, nullptr);
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     for (const char *name; entries && (name = g_dir_read_name(entries));) {
         if (file_name_row(name) >= 0)
-            g_ptr_array_add(paths, g_build_filename(folder, name, NULL));
+            g_ptr_array_add(paths, g_build_filename(folder, name, nullptr));
     }
     g_ptr_array_sort(paths, tool_compare_versions);
     for (guint i = 0; i < paths->len; i++)
@@ -209,7 +209,7 @@ static void search_folder(Survey *survey, const Place *place, const char *folder
 static void search_installation(Survey *survey, const Place *place, const char *root)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(tool_folders); i++) {
-        g_autofree char *folder = g_build_filename(root, tool_folders[i], NULL);
+        g_autofree char *folder = g_build_filename(root, tool_folders[i], nullptr);
         search_folder(survey, place, folder);
     }
     g_autofree char *include = places_cuda_include(root);
@@ -256,7 +256,7 @@ static void add_matches(Survey *survey, const char *origin, const char *base, co
     for (char **path = paths; *path; path++)
         add_place(survey, origin, *path, search, false);
     if (!*paths) {
-        g_autofree char *unmatched = g_build_filename(base, pattern, NULL);
+        g_autofree char *unmatched = g_build_filename(base, pattern, nullptr);
         add_place(survey, origin, unmatched, search, false);
     }
 }
@@ -279,7 +279,7 @@ static void add_usual_places(Survey *survey)
 
 static GStrv read_lines(const char *path)
 {
-    g_autofree char *text = files_read_text(path, LIST_LIMIT_BYTES, NULL);
+    g_autofree char *text = files_read_text(path, LIST_LIMIT_BYTES, nullptr);
     g_auto(GStrv) lines = g_strsplit_set(text ? text : "", "\r\n", -1);
     g_autoptr(GStrvBuilder) kept = g_strv_builder_new();
     for (char **line = lines; *line; line++) {
@@ -292,7 +292,7 @@ static GStrv read_lines(const char *path)
 /* conda, mamba and micromamba all record their environments in this file. */
 static void add_conda_environments(Survey *survey)
 {
-    g_autofree char *list = g_build_filename(g_get_home_dir(), ".conda/environments.txt", NULL);
+    g_autofree char *list = g_build_filename(g_get_home_dir(), ".conda/environments.txt", nullptr);
     g_auto(GStrv) paths = read_lines(list);
     for (char **path = paths; *path; path++)
         add_place(survey, "conda", *path, SEARCH_INSTALLATION, false);
@@ -306,7 +306,7 @@ static void add_search_path(Survey *survey, const char *origin)
     for (char **folder = folders; *folder; folder++) {
         if (!g_path_is_absolute(*folder))
             continue;
-        g_autofree char *ptxas = g_build_filename(*folder, "ptxas", NULL);
+        g_autofree char *ptxas = g_build_filename(*folder, "ptxas", nullptr);
         add_place(survey, origin, *folder, SEARCH_FOLDER, false);
         if (g_file_test(ptxas, G_FILE_TEST_EXISTS)) {
             g_autofree char *real = resolve(ptxas);
@@ -318,7 +318,7 @@ static void add_search_path(Survey *survey, const char *origin)
 
 static void add_installed(Survey *survey)
 {
-    g_autofree char *folder = places_installed_path(NULL);
+    g_autofree char *folder = places_installed_path(nullptr);
     add_matches(survey, "installed", folder, "*@*", SEARCH_INSTALLATION);
     g_auto(GStrv) added = places_added();
     for (char **path = added; *path; path++)
@@ -350,7 +350,7 @@ Survey *survey_machine(void)
 char *place_problem(const Place *place)
 {
     if (place->exists || !place->expected)
-        return NULL;
+        return nullptr;
     g_autofree char *shown = g_utf8_make_valid(place->path, -1);
     g_autofree char *trimmed = g_strstrip(g_strdup(place->path));
     const char *note =
@@ -365,8 +365,8 @@ char *places_installed_path(const char *name)
     /* GLib remembers its answer, and the XDG specification says to ignore a relative path. */
     const char *data = g_getenv("XDG_DATA_HOME");
     if (data && g_path_is_absolute(data))
-        return g_build_filename(data, "diffkern/toolchains", name, NULL);
-    return g_build_filename(g_get_home_dir(), ".local/share/diffkern/toolchains", name, NULL);
+        return g_build_filename(data, "diffkern/toolchains", name, nullptr);
+    return g_build_filename(g_get_home_dir(), ".local/share/diffkern/toolchains", name, nullptr);
 }
 
 GStrv places_added(void)
@@ -399,7 +399,7 @@ bool places_set_added(const char *path, bool added, GError **error)
 int places_lock(const char *name, GError **error)
 {
     g_autofree char *folder = places_installed_path(".locks");
-    g_autofree char *path = g_build_filename(folder, name, NULL);
+    g_autofree char *path = g_build_filename(folder, name, nullptr);
     int fd = g_mkdir_with_parents(folder, 0777) == 0
                  ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666)
                  : -1;

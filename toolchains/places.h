@@ -2,7 +2,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 #include "toolchains/tool.h"
 
@@ -40,17 +39,17 @@ Survey *survey_machine(void);
 /* Searches a path that the user named: a tool, a toolkit, an SDK or a Python package. */
 void survey_add_path(Survey *survey, const char *origin, const char *path);
 
-/* What is wrong with a place ("$CUDA_HOME names '/opt/cuda ', which does not exist"), or NULL. */
+/* What is wrong with a place ("$CUDA_HOME names '/opt/cuda ', which does not exist"), or null. */
 char *place_problem(const Place *place);
 
 /* The paths under `folder` that match a shell pattern, in version order. */
 GStrv places_glob(const char *folder, const char *pattern);
 
-/* A toolkit's folder of headers and its libdevice, or NULL. */
+/* A toolkit's folder of headers and its libdevice, or null. */
 char *places_cuda_include(const char *toolkit);
 char *places_libdevice(const char *toolkit);
 
-/* `name` within the folder of installed toolchains; NULL gives that folder. */
+/* `name` within the folder of installed toolchains; null gives that folder. */
 char *places_installed_path(const char *name);
 
 /* The paths that `toolchain add` has registered. */

@@ -38,11 +38,11 @@ G_GNUC_PRINTF(2, 3) static bool reject(Probe *probe, const char *format, ...)
 /* The first group of each match of `pattern`, without repeats, in version order. */
 static GStrv find_all(const char *text, const char *pattern)
 {
-    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
-    g_autoptr(GMatchInfo) match = NULL;
+    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_MULTILINE | G_REGEX_RAW, 0, nullptr);
+    g_autoptr(GMatchInfo) match = nullptr;
     GPtrArray *found = g_ptr_array_new();
     for (g_regex_match(regex, text, 0, &match); g_match_info_matches(match);
-         g_match_info_next(match, NULL)) {
+         g_match_info_next(match, nullptr)) {
         g_autofree char *word = g_match_info_fetch(match, 1);
         guint at = 0;
         while (at < found->len && strverscmp(found->pdata[at], word) < 0)
@@ -50,14 +50,14 @@ static GStrv find_all(const char *text, const char *pattern)
         if (at == found->len || strcmp(found->pdata[at], word) != 0)
             g_ptr_array_insert(found, (int)at, g_steal_pointer(&word));
     }
-    g_ptr_array_add(found, NULL);
+    g_ptr_array_add(found, nullptr);
     return (GStrv)g_ptr_array_free(found, FALSE);
 }
 
 static char *find_highest(const char *text, const char *pattern)
 {
     g_auto(GStrv) found = find_all(text, pattern);
-    return *found ? g_strdup(found[g_strv_length(found) - 1]) : NULL;
+    return *found ? g_strdup(found[g_strv_length(found) - 1]) : nullptr;
 }
 
 /* Takes "8.7" and "87" alike. */
@@ -76,22 +76,22 @@ static void set_list(GStrv *list, GStrv value)
     *list = value;
 }
 
-/* All that the program printed, or NULL. With `may_fail`, only not finishing is a rejection. */
+/* All that the program printed, or null. With `may_fail`, only not finishing is a rejection. */
 static char *ask(Probe *probe, ProcessSpec spec, const char *input, bool may_fail)
 {
-    g_autoptr(GBytes) bytes = input ? g_bytes_new_static(input, strlen(input)) : NULL;
+    g_autoptr(GBytes) bytes = input ? g_bytes_new_static(input, strlen(input)) : nullptr;
     spec.input = bytes;
     spec.timeout_ms = PROBE_TIMEOUT_MS;
-    g_auto(ProcessResult) result = {0};
-    g_autoptr(GError) error = NULL;
+    g_auto(ProcessResult) result = {};
+    g_autoptr(GError) error = nullptr;
     if (!process_run(&spec, &result, &error)) {
         probe->is_transient = true;
         reject(probe, "%s", error->message);
-        return NULL;
+        return nullptr;
     }
     bool finished = result.end == PROCESS_EXITED || result.end == PROCESS_SIGNALLED;
     if (process_succeeded(&result) || (may_fail && finished))
-        return g_strconcat(g_bytes_get_data(result.output, NULL), "\n", result.log, NULL);
+        return g_strconcat(g_bytes_get_data(result.output, nullptr), "\n", result.log, nullptr);
     probe->is_transient = !finished;
     g_autofree char *end = process_describe_end(&result);
     int line = (int)MIN(strcspn(result.log, "\n"), 300);
@@ -99,10 +99,10 @@ static char *ask(Probe *probe, ProcessSpec spec, const char *input, bool may_fai
         reject(probe, "%.*s", line, result.log);
     else
         reject(probe, "it %s", end);
-    return NULL;
+    return nullptr;
 }
 
-#define COMMAND(...) ((ProcessSpec){.argv = (const char *[]){__VA_ARGS__, NULL}})
+#define COMMAND(...) ((ProcessSpec){.argv = (const char *[]){__VA_ARGS__, nullptr}})
 
 static char *ask_worker(Probe *probe, const Candidate *candidate, const char *builtins)
 {
@@ -110,7 +110,7 @@ static char *ask_worker(Probe *probe, const Candidate *candidate, const char *bu
     return ask(probe,
                COMMAND(program, "worker", "probe", tool_kind_names[candidate->kind],
                        candidate->path, builtins),
-               NULL, false);
+               nullptr, false);
 }
 
 static bool start_tool(Probe *probe, const Candidate *candidate, const char *text,
@@ -124,7 +124,7 @@ static bool start_tool(Probe *probe, const Candidate *candidate, const char *tex
                       (int)MIN(strcspn(text, "\n"), 80), text);
     probe->tool = tool_new(candidate->kind, version, candidate->path);
     /* A wrapper script stays the same while the compiler behind it changes. */
-    probe->tool->hash = hash_add_text((Hash){0}, version);
+    probe->tool->hash = hash_add_text((Hash){}, version);
     return true;
 }
 
@@ -156,7 +156,7 @@ static bool check_file(Probe *probe, const Candidate *candidate)
     int fd = open(candidate->path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return reject(probe, "it cannot be read: %s", g_strerror(errno));
-    Elf64_Ehdr header = {0};
+    Elf64_Ehdr header = {};
     ssize_t size = read(fd, &header, sizeof header);
     close(fd);
     if (size < 0 || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) {
@@ -191,7 +191,7 @@ static bool read_llvm_abilities(Probe *probe, const char *help)
 
 static bool probe_llvm_library(Probe *probe, const Candidate *candidate)
 {
-    g_autofree char *text = ask_worker(probe, candidate, NULL);
+    g_autofree char *text = ask_worker(probe, candidate, nullptr);
     if (!start_tool(probe, candidate, text, LLVM_VERSION_PATTERN))
         return false;
     probe->tool->library = g_strdup(candidate->path);
@@ -205,7 +205,7 @@ static GStrv libraries_beside(const Tool *tool)
     g_autofree char *folder = g_canonicalize_filename("../../lib", tool->path);
     g_autofree char *pattern = g_strdup_printf("libLLVM*[-.]%d[!0-9]*", tool->major);
     g_auto(GStrv) found = places_glob(folder, pattern);
-    return g_strdupv((char *[]){found[0], NULL});
+    return g_strdupv((char *[]){found[0], nullptr});
 }
 
 /* Most of a clang is in libclang-cpp and libLLVM. The loader says which files those are. */
@@ -213,23 +213,23 @@ static bool find_clang_libraries(Probe *probe)
 {
     Tool *tool = probe->tool;
     ProcessSpec spec = COMMAND(tool->path, "--version");
-    spec.environment = (const char *[]){"LD_TRACE_LOADED_OBJECTS=1", NULL};
-    g_autofree char *trace = ask(probe, spec, NULL, true);
+    spec.environment = (const char *[]){"LD_TRACE_LOADED_OBJECTS=1", nullptr};
+    g_autofree char *trace = ask(probe, spec, nullptr, true);
     if (!trace)
         return false;
     g_auto(GStrv) libraries = find_all(trace, "^\\s*lib(?:LLVM|clang)\\S* => (/.*) \\(0x");
     if (!*libraries)
         set_list(&libraries, libraries_beside(tool));
     /* Summed, because the order of the paths depends on where the tool is. */
-    Hash sum = {0};
+    Hash sum = {};
     for (char **library = libraries; *library; library++) {
-        Hash part = {0};
+        Hash part = {};
         g_ptr_array_add(probe->files, g_strdup(*library));
         if (!hash_file(probe, *library, &part))
             return false;
         sum = (Hash){sum.high + part.high, sum.low + part.low};
         if (!tool->library && g_regex_match_simple("/libLLVM[-.][^/]*$", *library, G_REGEX_RAW, 0))
-            tool->library = realpath(*library, NULL);
+            tool->library = realpath(*library, nullptr);
     }
     tool->hash = hash_combine(tool->hash, sum);
     return true;
@@ -245,15 +245,15 @@ static bool find_host_headers(Probe *probe)
         probe, COMMAND(tool->path, "-x", "c++", "-fsyntax-only", "-"),
         "#if !__has_include(<cstdint>) || !__has_include(<stdio.h>)\n#error lost\n#endif\n", true);
     if (!text || !strstr(text, "lost"))
-        return text != NULL;
+        return text != nullptr;
     g_autoptr(GStrvBuilder) flags = g_strv_builder_new();
     for (size_t i = 0; i < G_N_ELEMENTS(patterns); i++) {
         g_auto(GStrv) found = places_glob("/usr/include", patterns[i]);
         if (*found)
-            g_strv_builder_add_many(flags, "-isystem", found[g_strv_length(found) - 1], NULL);
+            g_strv_builder_add_many(flags, "-isystem", found[g_strv_length(found) - 1], nullptr);
     }
     g_strv_builder_add_many(flags, "-idirafter", "/usr/include/x86_64-linux-gnu", "-idirafter",
-                            "/usr/include", NULL);
+                            "/usr/include", nullptr);
     set_list(&tool->clang_flags, g_strv_builder_end(flags));
     g_ptr_array_add(probe->files, g_strdup("/usr/include/c++"));
     return true;
@@ -265,14 +265,14 @@ static bool probe_clang(Probe *probe, const Candidate *candidate)
     g_autofree char *name = g_path_get_basename(path);
     if (strstr(name, "cache") || strstr(name, "distcc"))
         return reject(probe, "it is a compiler wrapper, not clang");
-    g_autofree char *text = ask(probe, COMMAND(path, "--version"), NULL, false);
+    g_autofree char *text = ask(probe, COMMAND(path, "--version"), nullptr, false);
     if (!start_tool(probe, candidate, text, LLVM_VERSION_PATTERN) || !check_llvm_release(probe))
         return false;
     probe->tool->clang = g_strdup(path);
     g_autofree char *help = ask(probe,
                                 COMMAND(path, NVPTX_TARGET, "-x", "c", "-S", "-o", "-", "-Xclang",
                                         "-target-feature", "-Xclang", "+help", "-"),
-                                NULL, true);
+                                nullptr, true);
     return read_llvm_abilities(probe, help) && depend_on(probe, path) &&
            find_clang_libraries(probe) && find_host_headers(probe);
 }
@@ -285,7 +285,7 @@ static bool probe_nvrtc(Probe *probe, const Candidate *candidate)
     g_auto(GStrv) builtins = places_glob(folder, "libnvrtc-builtins.so.*");
     /* Several releases may share a folder. The best has the longest start of our own suffix. */
     const char *ours = strstr(candidate->path + strlen(folder), ".so");
-    const char *best = NULL;
+    const char *best = nullptr;
     size_t longest = 0;
     for (char **path = builtins; ours && *path; path++) {
         const char *theirs = strstr(*path + strlen(folder), ".so");
@@ -310,7 +310,7 @@ static bool probe_nvrtc(Probe *probe, const Candidate *candidate)
 
 static bool probe_cuda_program(Probe *probe, const Candidate *candidate)
 {
-    g_autofree char *text = ask(probe, COMMAND(candidate->path, "--version"), NULL, false);
+    g_autofree char *text = ask(probe, COMMAND(candidate->path, "--version"), nullptr, false);
     return start_tool(probe, candidate, text, CUDA_VERSION_PATTERN) &&
            depend_on(probe, candidate->path);
 }
@@ -322,7 +322,7 @@ static bool probe_ptxas(Probe *probe, const Candidate *candidate)
     /* The refusal names the highest version. 12.0 crashes after it. */
     g_autofree char *refusal = ask(probe, COMMAND(candidate->path, "/dev/stdin", "-o", "/dev/null"),
                                    ".version 99.9\n", true);
-    g_autofree char *help = ask(probe, COMMAND(candidate->path, "--help"), NULL, true);
+    g_autofree char *help = ask(probe, COMMAND(candidate->path, "--help"), nullptr, true);
     if (!refusal || !help)
         return false;
     probe->tool->max_ptx = find_ptx_version(refusal, "current version is '([0-9]+\\.[0-9])'");
@@ -333,19 +333,20 @@ static bool probe_ptxas(Probe *probe, const Candidate *candidate)
 static bool probe_toolkit(Probe *probe, const Candidate *candidate)
 {
     g_autofree char *include = places_cuda_include(candidate->path);
-    g_autofree char *header = g_build_filename(include ? include : "", "cuda.h", NULL);
+    g_autofree char *header = g_build_filename(include ? include : "", "cuda.h", nullptr);
     g_ptr_array_add(probe->files, g_strdup(header));
-    g_autofree char *text = files_read_text(header, HEADER_LIMIT_BYTES, NULL);
-    const char *definition = text ? strstr(text, "#define CUDA_VERSION ") : NULL;
+    g_autofree char *text = files_read_text(header, HEADER_LIMIT_BYTES, nullptr);
+    const char *definition = text ? strstr(text, "#define CUDA_VERSION ") : nullptr;
     if (!definition)
         return reject(probe, "%s does not define CUDA_VERSION", header);
-    long number = strtol(definition + strlen("#define CUDA_VERSION "), NULL, 10);
+    long number = strtol(definition + strlen("#define CUDA_VERSION "), nullptr, 10);
     g_autofree char *version = g_strdup_printf("%ld.%ld", number / 1000, number % 1000 / 10);
     Tool *tool = probe->tool = tool_new(TOOL_CUDA, version, candidate->path);
 
-    g_autofree char *cccl = g_build_filename(include, "cccl", NULL);
+    g_autofree char *cccl = g_build_filename(include, "cccl", nullptr);
     bool has_cccl = g_file_test(cccl, G_FILE_TEST_IS_DIR);
-    set_list(&tool->cuda_includes, g_strdupv((char *[]){include, has_cccl ? cccl : NULL, NULL}));
+    set_list(&tool->cuda_includes,
+             g_strdupv((char *[]){include, has_cccl ? cccl : nullptr, nullptr}));
     g_ptr_array_add(probe->files, g_strdup(include));
     tool->libdevice = places_libdevice(candidate->path);
     if (tool->libdevice) {

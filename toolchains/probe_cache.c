@@ -26,16 +26,16 @@ static char *entry_path(const Candidate *candidate)
     Hash key = hash_add_text((Hash){.low = candidate->kind}, DK_VERSION ENTRY_TYPE TOOL_TYPE);
     key = hash_add_text(key, candidate->path);
     key = hash_add_text(key, g_getenv("LD_LIBRARY_PATH"));
-    return g_build_filename(g_get_user_cache_dir(), "diffkern/tools", hash_hex(key).text, NULL);
+    return g_build_filename(g_get_user_cache_dir(), "diffkern/tools", hash_hex(key).text, nullptr);
 }
 
 /* The change time would also catch a rewrite that keeps the size and the modification time, but
  * conda changes it whenever it links the same file into another environment. */
 static Hash stamp_files(const char *const *paths)
 {
-    Hash stamp = {0};
+    Hash stamp = {};
     for (; *paths; paths++) {
-        struct stat status = {0};
+        struct stat status = {};
         stat(*paths, &status);
         uint64_t facts[] = {status.st_ino, status.st_mode, (uint64_t)status.st_size,
                             (uint64_t)status.st_mtim.tv_sec, (uint64_t)status.st_mtim.tv_nsec};
@@ -69,14 +69,14 @@ static GVariant *tool_to_variant(const Tool *tool)
 static Tool *tool_from_variant(GVariant *variant, const Candidate *candidate)
 {
     if (!g_variant_is_of_type(variant, G_VARIANT_TYPE(TOOL_TYPE)))
-        return NULL;
+        return nullptr;
     const char *version;
     g_variant_get_child(variant, 0, "^&ay", &version);
     Tool *tool = tool_new(candidate->kind, version, candidate->path);
     g_strfreev(tool->archs);
     g_strfreev(tool->clang_flags);
     g_strfreev(tool->cuda_includes);
-    g_variant_get(variant, TOOL_FORMAT, NULL, &tool->hash.high, &tool->hash.low,
+    g_variant_get(variant, TOOL_FORMAT, nullptr, &tool->hash.high, &tool->hash.low,
                   &tool->libdevice_hash.high, &tool->libdevice_hash.low, &tool->clang,
                   &tool->library, &tool->builtins, &tool->libdevice, &tool->max_ptx, &tool->archs,
                   &tool->clang_flags, &tool->cuda_includes);
@@ -90,15 +90,15 @@ static Tool *tool_from_variant(GVariant *variant, const Candidate *candidate)
 static GVariant *read_entry(const Candidate *candidate)
 {
     g_autofree char *path = entry_path(candidate);
-    g_autoptr(GBytes) file = files_read(path, ENTRY_LIMIT_BYTES, NULL);
+    g_autoptr(GBytes) file = files_read(path, ENTRY_LIMIT_BYTES, nullptr);
     Hash check;
     if (!file || g_bytes_get_size(file) <= sizeof check)
-        return NULL;
-    memcpy(&check, g_bytes_get_data(file, NULL), sizeof check);
+        return nullptr;
+    memcpy(&check, g_bytes_get_data(file, nullptr), sizeof check);
     g_autoptr(GBytes) body =
         g_bytes_new_from_bytes(file, sizeof check, g_bytes_get_size(file) - sizeof check);
     if (!hash_equal(check, hash_bytes(body)))
-        return NULL;
+        return nullptr;
     return g_variant_ref_sink(g_variant_new_from_bytes(G_VARIANT_TYPE(ENTRY_TYPE), body, FALSE));
 }
 
@@ -109,9 +109,9 @@ bool probe_cache_lookup(const Candidate *candidate, bool trust_rejections, Probe
         return false;
     Hash stamp;
     gint64 time_us;
-    g_auto(GStrv) files = NULL;
-    g_autofree char *rejection = NULL;
-    g_autoptr(GVariant) tool = NULL;
+    g_auto(GStrv) files = nullptr;
+    g_autofree char *rejection = nullptr;
+    g_autoptr(GVariant) tool = nullptr;
     g_variant_get(entry, ENTRY_FORMAT, &stamp.high, &stamp.low, &time_us, &files, &rejection,
                   &tool);
     if (!hash_equal(stamp, stamp_files((const char *const *)files)))
@@ -130,7 +130,7 @@ void probe_cache_fill(const Candidate *candidate, Probe *probe)
     probe_candidate(candidate, probe);
     if (probe->is_transient)
         return;
-    g_ptr_array_add(probe->files, NULL);
+    g_ptr_array_add(probe->files, nullptr);
     Hash stamp = stamp_files((const char *const *)probe->files->pdata);
     g_autoptr(GVariant) entry = g_variant_ref_sink(
         g_variant_new(ENTRY_FORMAT, stamp.high, stamp.low, g_get_real_time(), probe->files->pdata,
@@ -138,7 +138,7 @@ void probe_cache_fill(const Candidate *candidate, Probe *probe)
     g_autoptr(GBytes) body = g_variant_get_data_as_bytes(entry);
     Hash check = hash_bytes(body);
     g_autoptr(GString) file = g_string_new_len((const char *)&check, sizeof check);
-    g_string_append_len(file, g_bytes_get_data(body, NULL), (gssize)g_bytes_get_size(body));
+    g_string_append_len(file, g_bytes_get_data(body, nullptr), (gssize)g_bytes_get_size(body));
     g_autofree char *path = entry_path(candidate);
-    files_write(path, file->str, file->len, NULL);
+    files_write(path, file->str, file->len, nullptr);
 }

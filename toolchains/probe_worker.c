@@ -78,9 +78,9 @@ static int describe_nvrtc(void *library)
         require(library, "nvrtcCreateProgram");
     int (*compile)(void *, int, const void *) = require(library, "nvrtcCompileProgram");
     print_nvrtc_archs(library);
-    void *program = NULL;
-    if (create(&program, "__global__ void probe() {}", "probe.cu", 0, NULL, NULL) != 0 ||
-        compile(program, 0, NULL) != 0) {
+    void *program = nullptr;
+    if (create(&program, "__global__ void probe() {}", "probe.cu", 0, nullptr, nullptr) != 0 ||
+        compile(program, 0, nullptr) != 0) {
         g_autofree char *log =
             nvrtc_text(library, program, "nvrtcGetProgramLogSize", "nvrtcGetProgramLog");
         fprintf(stderr, "it cannot compile an empty kernel: %s\n", log);

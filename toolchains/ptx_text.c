@@ -19,20 +19,20 @@ static bool find_directive(const char **cursor, const char *name)
 
 static const char *text_of(GBytes *ptx)
 {
-    return g_bytes_get_size(ptx) ? g_bytes_get_data(ptx, NULL) : "";
+    return g_bytes_get_size(ptx) ? g_bytes_get_data(ptx, nullptr) : "";
 }
 
 static const char *find_version(GBytes *ptx)
 {
     const char *at = text_of(ptx);
     Lexeme number;
-    return find_directive(&at, "version") && lexer_next(&at, &number) ? number.start : NULL;
+    return find_directive(&at, "version") && lexer_next(&at, &number) ? number.start : nullptr;
 }
 
 unsigned ptx_text_version(GBytes *ptx)
 {
     const char *at = find_version(ptx);
-    char *end = NULL;
+    char *end = nullptr;
     unsigned major = at ? (unsigned)g_ascii_strtoull(at, &end, 10) : 0;
     return major && end[0] == '.' && g_ascii_isdigit(end[1]) ? major * 10 + (unsigned)(end[1] - '0')
                                                              : 0;
@@ -42,7 +42,7 @@ char *ptx_text_target(GBytes *ptx)
 {
     const char *at = text_of(ptx);
     Lexeme arch;
-    return find_directive(&at, "target") && lexer_next(&at, &arch) ? lexeme_text(&arch) : NULL;
+    return find_directive(&at, "target") && lexer_next(&at, &arch) ? lexeme_text(&arch) : nullptr;
 }
 
 GBytes *ptx_text_with_version(GBytes *ptx, unsigned version)
@@ -106,11 +106,12 @@ static void append_code(GString *out, const char *line, const char *end, GHashTa
 GBytes *ptx_text_normalise(GBytes *ptx)
 {
     GString *out = g_string_sized_new(g_bytes_get_size(ptx));
-    g_autoptr(GHashTable) prototypes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) prototypes =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
     for (const char *line = text_of(ptx), *end; *line; line = end + (*end != '\0')) {
         end = strchrnul(line, '\n');
         const char *word = line + strspn(line, " \t");
-        const char *debug = NULL;
+        const char *debug = nullptr;
         if (starts(word, ".section")) {
             const char *name = word + strlen(".section");
             name += strspn(name, " \t");
@@ -171,18 +172,18 @@ GPtrArray *ptx_text_entries(GBytes *ptx)
 
 char *ptx_text_undefined_function(GBytes *ptx)
 {
-    static const char *const provided[] = {"vprintf", "malloc", "free", "__assertfail", NULL};
+    static const char *const provided[] = {"vprintf", "malloc", "free", "__assertfail", nullptr};
     for (const char *at = text_of(ptx); (at = strstr(at, "\n.extern .func"));) {
         at += strlen("\n.extern .func");
         at += strspn(at, " \t");
         if (*at == '(')
-            at = strchrnul(at, ')') + (strchr(at, ')') != NULL);
+            at = strchrnul(at, ')') + (strchr(at, ')') != nullptr);
         at += strspn(at, " \t");
         g_autofree char *name = g_strndup(at, strcspn(at, " \t\n(;"));
         /* In a call, and not in the declaration, a comma follows the name. */
-        g_autofree char *with_arguments = g_strconcat(name, ",", NULL);
+        g_autofree char *with_arguments = g_strconcat(name, ",", nullptr);
         if (!g_strv_contains(provided, name) && strstr(at, with_arguments))
             return g_steal_pointer(&name);
     }
-    return NULL;
+    return nullptr;
 }

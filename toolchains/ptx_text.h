@@ -3,12 +3,11 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 /* The `.version`, as 80 for 8.0; 0 if there is none. */
 unsigned ptx_text_version(GBytes *ptx);
 
-/* The arch of `.target`, such as "sm_80"; NULL if there is none. The caller frees it. */
+/* The arch of `.target`, such as "sm_80"; null if there is none. The caller frees it. */
 char *ptx_text_target(GBytes *ptx);
 
 GBytes *ptx_text_with_version(GBytes *ptx, unsigned version);
@@ -29,5 +28,5 @@ GBytes *ptx_text_without_lines(GBytes *ptx);
 /* The names of the kernels. */
 GPtrArray *ptx_text_entries(GBytes *ptx);
 
-/* A function that is called, but that neither the text nor the driver defines; or NULL. */
+/* A function that is called, but that neither the text nor the driver defines; or null. */
 char *ptx_text_undefined_function(GBytes *ptx);

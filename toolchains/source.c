@@ -45,7 +45,7 @@ static GBytes *read_with_unix_newlines(const char *path, GError **error)
 {
     char *text = files_read_text(path, SOURCE_LIMIT_BYTES, error);
     if (!text)
-        return NULL;
+        return nullptr;
     size_t size = 0;
     for (const char *at = text; *at; at++) {
         if (at[0] != '\r' || at[1] != '\n')
@@ -62,10 +62,10 @@ Source *source_load(const char *path, GError **error)
             continue;
         GBytes *text = formats[i].binary ? files_read(path, SOURCE_LIMIT_BYTES, error)
                                          : read_with_unix_newlines(path, error);
-        return text ? source_new(formats[i].language, path, text) : NULL;
+        return text ? source_new(formats[i].language, path, text) : nullptr;
     }
     error_set(error, DK_ERROR_INPUT, "%s: expected a .cu, .ll, .bc or .ptx file", path);
-    return NULL;
+    return nullptr;
 }
 
 static void add_copies(GPtrArray *to, const GPtrArray *from)
@@ -111,7 +111,7 @@ GBytes *source_serialise(const Source *source)
                       variant_new_bytes(source->text), list_to_variant(source->defines),
                       list_to_variant(source->include_dirs), list_to_variant(source->entries),
                       list_to_variant(source->frontends),
-                      source->passes ? g_variant_new_bytestring(source->passes) : NULL));
+                      source->passes ? g_variant_new_bytestring(source->passes) : nullptr));
     return g_variant_get_data_as_bytes(variant);
 }
 
@@ -120,9 +120,9 @@ Source *source_deserialise(GBytes *bytes, GError **error)
     g_autoptr(GVariant) variant = g_variant_ref_sink(
         g_variant_new_from_bytes(G_VARIANT_TYPE(SOURCE_VARIANT_TYPE), bytes, FALSE));
     guint8 language = 0;
-    g_autofree char *path = NULL;
-    g_autoptr(GVariant) text = NULL;
-    g_autoptr(GVariant) passes = NULL;
+    g_autofree char *path = nullptr;
+    g_autoptr(GVariant) text = nullptr;
+    g_autoptr(GVariant) passes = nullptr;
     char **lists[4];
     g_variant_get(variant, "(y^ay@ay^aay^aay^aay^aaym@ay)", &language, &path, &text, &lists[0],
                   &lists[1], &lists[2], &lists[3], &passes);
@@ -134,9 +134,9 @@ Source *source_deserialise(GBytes *bytes, GError **error)
             g_ptr_array_add(fields[i], *item);
         g_free(lists[i]);
     }
-    source->passes = passes ? g_variant_dup_bytestring(passes, NULL) : NULL;
+    source->passes = passes ? g_variant_dup_bytestring(passes, nullptr) : nullptr;
     if (language <= LANGUAGE_PTX && *path && g_variant_is_normal_form(variant))
         return g_steal_pointer(&source);
     error_set(error, DK_ERROR_INPUT, "the stored source is damaged");
-    return NULL;
+    return nullptr;
 }

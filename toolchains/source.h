@@ -2,7 +2,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 enum {
     SOURCE_LIMIT_BYTES = 64 << 20
@@ -18,12 +17,12 @@ typedef struct {
     Language language;
     char *path;   /* for messages and for #include "..."; it need not exist, and is never read */
     GBytes *text; /* what is compiled; a NUL follows it */
-    /* Arrays of strings, never NULL. */
+    /* Arrays of strings, never null. */
     GPtrArray *defines;      /* "NAME" or "NAME=VALUE" */
     GPtrArray *include_dirs; /* absolute */
     GPtrArray *entries;      /* as the user names them: "k", "ns::scan<float, 32>" */
     GPtrArray *frontends;    /* the families ("llvm") that can compile it; empty means any */
-    char *passes;            /* an LLVM pipeline to run on IR, or NULL */
+    char *passes;            /* an LLVM pipeline to run on IR, or null */
 } Source;
 
 /* Takes `bytes`, and returns the same content with a NUL after it. */

@@ -15,8 +15,8 @@ bool symbols_need_probe(const char *entry)
 /* Returns each probe's symbol by its number. */
 static GHashTable *take_probes(Build *build)
 {
-    GHashTable *found = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    const char *text = g_bytes_get_data(build->output, NULL);
+    GHashTable *found = g_hash_table_new_full(nullptr, nullptr, nullptr, g_free);
+    const char *text = g_bytes_get_data(build->output, nullptr);
     if (!strstr(text, SYMBOLS_PROBE))
         return found;
     GString *rest = g_string_new("");
@@ -24,12 +24,12 @@ static GHashTable *take_probes(Build *build)
         end = strchrnul(line, '\n');
         end += *end != '\0';
         const char *probe = g_strstr_len(line, end - line, SYMBOLS_PROBE);
-        const char *value = probe ? g_strstr_len(probe, end - probe, " = ") : NULL;
+        const char *value = probe ? g_strstr_len(probe, end - probe, " = ") : nullptr;
         if (!probe)
             g_string_append_len(rest, line, end - line);
         if (!value)
             continue;
-        guint64 number = g_ascii_strtoull(probe + strlen(SYMBOLS_PROBE), NULL, 10);
+        guint64 number = g_ascii_strtoull(probe + strlen(SYMBOLS_PROBE), nullptr, 10);
         value += g_str_has_prefix(value, " = generic(") ? strlen(" = generic(") : strlen(" = ");
         g_hash_table_insert(found, GSIZE_TO_POINTER(number),
                             g_strndup(value, strcspn(value, ");")));
@@ -62,8 +62,8 @@ static char *source_name(const char *symbol)
 /* Takes, in this order: the symbol itself, the qualified name, the name in any namespace. */
 static GPtrArray *candidates(const char *entry, const GPtrArray *symbols, const GPtrArray *names)
 {
-    GPtrArray *found = g_ptr_array_new_null_terminated(1, NULL, TRUE);
-    g_autofree char *suffix = g_strconcat("::", entry, NULL);
+    GPtrArray *found = g_ptr_array_new_null_terminated(1, nullptr, TRUE);
+    g_autofree char *suffix = g_strconcat("::", entry, nullptr);
     const char *qualified = g_str_has_prefix(entry, "::") ? entry + 2 : entry;
     for (int pass = 0; pass < 3 && !found->len; pass++) {
         for (unsigned i = 0; i < symbols->len; i++) {
@@ -87,9 +87,9 @@ static void fail_lookup(Build *build, const Source *source, const char *entry,
         return;
     }
     g_autofree char *suggestion = error_suggestion(entry, (const char *const *)names->pdata);
-    const char *text = g_bytes_get_data(source->text, NULL);
+    const char *text = g_bytes_get_data(source->text, nullptr);
     const char *scope_end = strrchr(entry, ':');
-    g_autofree char *declared = g_strconcat(" ", scope_end ? scope_end + 1 : entry, "(", NULL);
+    g_autofree char *declared = g_strconcat(" ", scope_end ? scope_end + 1 : entry, "(", nullptr);
     bool may_be_template =
         source->language == LANGUAGE_CUDA && strstr(text, "template") && strstr(text, declared);
     build_fail(build, VERDICT_COMPILE_ERROR, "%s: there is no kernel '%s'%s", file, entry,
@@ -110,7 +110,7 @@ void symbols_resolve(Build *build, const Source *source)
         const char *entry = source->entries->pdata[i];
         const char *probed = symbols_need_probe(entry)
                                  ? g_hash_table_lookup(probes, GSIZE_TO_POINTER(probe++))
-                                 : NULL;
+                                 : nullptr;
         g_autoptr(GPtrArray) found = candidates(probed ?: entry, symbols, names);
         if (found->len != 1) {
             fail_lookup(build, source, entry, found, names);

@@ -5,7 +5,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 #include "toolchains/build.h"
 

@@ -17,7 +17,7 @@ const char *target_requested(const Axes *axes)
 
 unsigned target_number(const char *arch)
 {
-    return arch && g_str_has_prefix(arch, "sm_") ? (unsigned)g_ascii_strtoull(arch + 3, NULL, 10)
+    return arch && g_str_has_prefix(arch, "sm_") ? (unsigned)g_ascii_strtoull(arch + 3, nullptr, 10)
                                                  : 0;
 }
 
@@ -28,7 +28,8 @@ bool target_is_known(const Tool *tool, const char *arch)
 
 Target target_choose(const Tool *tool, const char *requested)
 {
-    Target target = {requested, target_is_known(tool, requested) ? requested : NULL, tool->max_ptx};
+    Target target = {requested, target_is_known(tool, requested) ? requested : nullptr,
+                     tool->max_ptx};
     for (char **arch = tool->archs; *arch && target.arch != requested; arch++) {
         /* Code for "sm_90a" runs on nothing later. */
         bool is_portable = g_ascii_isdigit((*arch)[strlen(*arch) - 1]);

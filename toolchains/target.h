@@ -1,14 +1,12 @@
 /* Choosing the PTX target and version that a front end emits, from what probing it showed. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "support/axes.h"
 #include "toolchains/tool.h"
 
 typedef struct {
     const char *requested; /* the arch axis: "sm_90" */
-    const char *arch;      /* what the tool is asked for; NULL if it has nothing to offer */
+    const char *arch;      /* what the tool is asked for; null if it has nothing to offer */
     unsigned ptx;          /* 80 for 8.0; 0 leaves the choice to the tool */
 } Target;
 

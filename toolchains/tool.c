@@ -22,7 +22,7 @@ Tool *tool_new(ToolKind kind, const char *version, const char *path)
     tool->version = g_strdup(version);
     char *rest;
     tool->major = (int)g_ascii_strtoll(version, &rest, 10);
-    tool->minor = *rest == '.' ? (int)g_ascii_strtoll(rest + 1, NULL, 10) : 0;
+    tool->minor = *rest == '.' ? (int)g_ascii_strtoll(rest + 1, nullptr, 10) : 0;
     tool->path = g_strdup(path);
     tool->clang_flags = g_new0(char *, 1);
     tool->archs = g_new0(char *, 1);
@@ -47,7 +47,7 @@ void tool_free(Tool *tool)
 char *tool_spell_name(ToolKind kind, const char *version)
 {
     return kind == TOOL_PTXAS ? g_strdup(version)
-                              : g_strconcat(tool_kind_names[kind], "@", version, NULL);
+                              : g_strconcat(tool_kind_names[kind], "@", version, nullptr);
 }
 
 int tool_compare_versions(const void *a, const void *b)
@@ -57,7 +57,7 @@ int tool_compare_versions(const void *a, const void *b)
 
 char *tool_label(const Tool *tool)
 {
-    return g_strconcat(tool->kind == TOOL_PTXAS ? "ptxas@" : "", tool->name, NULL);
+    return g_strconcat(tool->kind == TOOL_PTXAS ? "ptxas@" : "", tool->name, nullptr);
 }
 
 bool tool_version_matches(const char *version, const char *prefix)
@@ -112,7 +112,8 @@ bool tool_spec_parse(const char *text, ToolSpec *spec, GError **error)
 
 bool tool_spec_parse_frontend(const char *text, ToolSpec *spec, GError **error)
 {
-    const char *kinds[] = {
-        [TOOL_LLVM] = tool_kind_names[TOOL_LLVM], [TOOL_NVRTC] = tool_kind_names[TOOL_NVRTC], NULL};
+    const char *kinds[] = {[TOOL_LLVM] = tool_kind_names[TOOL_LLVM],
+                           [TOOL_NVRTC] = tool_kind_names[TOOL_NVRTC],
+                           nullptr};
     return parse_spec(text, kinds, spec, error);
 }

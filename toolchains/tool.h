@@ -2,7 +2,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 #include "support/hash.h"
 
@@ -17,10 +16,10 @@ enum {
     TOOL_KIND_COUNT = TOOL_CUDA + 1
 };
 
-/* "llvm", "nvrtc" and so on: indexed by kind, and NULL-terminated. */
+/* "llvm", "nvrtc" and so on: indexed by kind, and null-terminated. */
 extern const char *const tool_kind_names[TOOL_KIND_COUNT + 1];
 
-/* A tool owns its strings. A path that does not apply is NULL; the lists are never NULL. */
+/* A tool owns its strings. A path that does not apply is null; the lists are never null. */
 typedef struct {
     ToolKind kind;
     /* The axis value, interned and unique in the toolbox: "llvm@14.0.6", "nvrtc@13.0.88", and for
@@ -61,7 +60,7 @@ int tool_compare_versions(const void *a, const void *b);
 /* The name with its kind, even for ptxas: "ptxas@12.4.131". The caller frees it. */
 char *tool_label(const Tool *tool);
 
-/* "12.4" selects "12.4" and "12.4.131", but not "12.40". NULL selects every version. */
+/* "12.4" selects "12.4" and "12.4.131", but not "12.40". null selects every version. */
 bool tool_version_matches(const char *version, const char *prefix);
 
 /* Up to four of the sorted `versions` around `wanted`, as "llvm@12.0.1, llvm@14.0.6". */
@@ -70,7 +69,7 @@ char *tool_nearest_versions(ToolKind kind, const GPtrArray *versions, const char
 /* A kind and a version prefix, as users write them: "llvm@14", or "llvm" for any version. */
 typedef struct {
     ToolKind kind;
-    const char *version; /* interned, in lower case; may be NULL */
+    const char *version; /* interned, in lower case; may be null */
 } ToolSpec;
 
 bool tool_spec_parse(const char *text, ToolSpec *spec, GError **error);

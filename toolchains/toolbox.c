@@ -82,15 +82,15 @@ static int kit_distance(const Tool *frontend, const Tool *kit)
 
 static void give_kit(Tool *frontend, const GPtrArray *kits)
 {
-    const Tool *best = NULL;
+    const Tool *best = nullptr;
     for (guint i = 0; i < kits->len; i++) {
         if (!best || kit_distance(frontend, kits->pdata[i]) <= kit_distance(frontend, best))
             best = kits->pdata[i];
     }
     g_free(frontend->libdevice);
     g_strfreev(frontend->cuda_includes);
-    frontend->libdevice = best ? g_strdup(best->libdevice) : NULL;
-    frontend->libdevice_hash = best ? best->libdevice_hash : (Hash){0};
+    frontend->libdevice = best ? g_strdup(best->libdevice) : nullptr;
+    frontend->libdevice_hash = best ? best->libdevice_hash : (Hash){};
     frontend->cuda_includes = best ? g_strdupv(best->cuda_includes) : g_new0(char *, 1);
 }
 
@@ -104,7 +104,7 @@ static void give_kits(Toolbox *toolbox)
     }
 }
 
-static void run_probe(void *data, G_GNUC_UNUSED void *unused)
+static void run_probe(void *data, [[maybe_unused]] void *unused)
 {
     ProbeTask *task = data;
     probe_cache_fill(task->candidate, &task->probe);
@@ -122,7 +122,7 @@ static const Tool *library_owner(const Toolbox *toolbox, const char *library)
         if (g_strcmp0(tool->library, library) == 0)
             return tool;
     }
-    return NULL;
+    return nullptr;
 }
 
 /* A script on PATH with the version of a tool that is known already is taken to run that tool. */
@@ -133,9 +133,9 @@ static const Tool *wrapped_tool(const Toolbox *toolbox, const Candidate *candida
          i++) {
         const Tool *known = toolbox->tools->pdata[i];
         if (known->kind == tool->kind && strcmp(known->version, tool->version) == 0)
-            return probe_is_script(candidate->path) ? known : NULL;
+            return probe_is_script(candidate->path) ? known : nullptr;
     }
-    return NULL;
+    return nullptr;
 }
 
 static void adopt(Toolbox *toolbox, Candidate *candidate, Probe *probe)
@@ -151,7 +151,7 @@ static void adopt(Toolbox *toolbox, Candidate *candidate, Probe *probe)
 static void probe_all(Toolbox *toolbox, const GPtrArray *candidates, bool retry_rejected)
 {
     g_autofree ProbeTask *tasks = g_new0(ProbeTask, candidates->len);
-    GThreadPool *pool = NULL;
+    GThreadPool *pool = nullptr;
     for (guint i = 0; i < candidates->len; i++) {
         ProbeTask *task = &tasks[i];
         task->candidate = candidates->pdata[i];
@@ -160,8 +160,8 @@ static void probe_all(Toolbox *toolbox, const GPtrArray *candidates, bool retry_
             probe_cache_lookup(task->candidate, !retry_rejected, &task->probe))
             continue;
         if (!pool)
-            pool = g_thread_pool_new(run_probe, NULL, PROBE_THREADS, FALSE, NULL);
-        g_thread_pool_push(pool, task, NULL);
+            pool = g_thread_pool_new(run_probe, nullptr, PROBE_THREADS, FALSE, nullptr);
+        g_thread_pool_push(pool, task, nullptr);
     }
     if (pool)
         g_thread_pool_free(pool, FALSE, TRUE);
@@ -193,7 +193,7 @@ Toolbox *toolbox_from_survey(Survey *survey, bool retry_rejected, GError **error
     probe_all(toolbox, second, retry_rejected);
     if (interrupt_requested()) {
         error_set(error, DK_ERROR_INTERRUPTED, "interrupted");
-        return NULL;
+        return nullptr;
     }
     give_kits(toolbox);
     return g_steal_pointer(&toolbox);
@@ -207,7 +207,7 @@ Toolbox *toolbox_discover(GError **error)
         g_autofree char *problem = place_problem(place);
         if (problem && strcmp(place->origin, "$" PLACES_RESTRICTION) == 0) {
             error_set(error, DK_ERROR_ENVIRONMENT, "%s", problem);
-            return NULL;
+            return nullptr;
         }
     }
     return toolbox_from_survey(g_steal_pointer(&survey), false, error);
@@ -282,7 +282,7 @@ GPtrArray *toolbox_require(const Toolbox *toolbox, ToolSpec spec, GError **error
     g_autoptr(GPtrArray) others = toolbox_select_kind(toolbox, spec.kind);
     for (guint i = 0; i < others->len; i++)
         others->pdata[i] = (char *)name_version(others->pdata[i]);
-    g_autofree char *wanted = g_strjoin("@", tool_kind_names[spec.kind], spec.version, NULL);
+    g_autofree char *wanted = g_strjoin("@", tool_kind_names[spec.kind], spec.version, nullptr);
     g_autoptr(GString) message = g_string_new("");
     g_string_printf(message, "%s was not found", wanted);
     if (others->len) {
@@ -293,7 +293,7 @@ GPtrArray *toolbox_require(const Toolbox *toolbox, ToolSpec spec, GError **error
                            (int)strcspn(wanted, "+"), wanted);
     append_clues(message, toolbox->survey, spec.kind);
     error_set(error, DK_ERROR_ENVIRONMENT, "%s", message->str);
-    return NULL;
+    return nullptr;
 }
 
 GPtrArray *toolbox_select_frontends(const Toolbox *toolbox, const char *value, GError **error)
@@ -305,7 +305,7 @@ GPtrArray *toolbox_select_frontends(const Toolbox *toolbox, const char *value, G
     }
     ToolSpec spec;
     if (!tool_spec_parse_frontend(value, &spec, error))
-        return NULL;
+        return nullptr;
     return toolbox_require(toolbox, spec, error);
 }
 
@@ -328,7 +328,7 @@ const Tool *toolbox_find(const Toolbox *toolbox, const char *name)
         if (g_strcmp0(tool->name, name) == 0)
             return tool;
     }
-    return NULL;
+    return nullptr;
 }
 
 const Survey *toolbox_survey(const Toolbox *toolbox)
@@ -343,7 +343,7 @@ const Tool *toolbox_find_hash(const Toolbox *toolbox, ToolKind kind, Hash hash)
         if (tool->kind == kind && hash_equal(tool->hash, hash))
             return tool;
     }
-    return NULL;
+    return nullptr;
 }
 
 const Place *toolbox_place(const Toolbox *toolbox, const Tool *tool, const char *origin)
@@ -353,5 +353,5 @@ const Place *toolbox_place(const Toolbox *toolbox, const Tool *tool, const char 
         if (candidate->tool == tool && (!origin || strcmp(candidate->place->origin, origin) == 0))
             return candidate->place;
     }
-    return NULL;
+    return nullptr;
 }

@@ -5,7 +5,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 #include "toolchains/places.h"
 #include "toolchains/tool.h"
@@ -31,7 +30,7 @@ void toolbox_free(Toolbox *toolbox);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Toolbox, toolbox_free)
 
 /* The tools (const Tool, borrowed, oldest first) that one value of --frontend or --ptxas selects:
- * "llvm", "llvm@14", "12.4". NULL selects all, and may give none; any other value that selects
+ * "llvm", "llvm@14", "12.4". null selects all, and may give none; any other value that selects
  * nothing is an error that names the nearest tools and the command that installs it. */
 GPtrArray *toolbox_select_frontends(const Toolbox *toolbox, const char *value, GError **error);
 GPtrArray *toolbox_select_ptxas(const Toolbox *toolbox, const char *value, GError **error);
@@ -46,11 +45,11 @@ GPtrArray *toolbox_require(const Toolbox *toolbox, ToolSpec spec, GError **error
 /* Every tool, by kind and then oldest first. Borrowed. */
 const GPtrArray *toolbox_tools(const Toolbox *toolbox);
 
-/* The tool with exactly this name, or NULL. */
+/* The tool with exactly this name, or null. */
 const Tool *toolbox_find(const Toolbox *toolbox, const char *name);
 const Tool *toolbox_find_hash(const Toolbox *toolbox, ToolKind kind, Hash hash);
 
-/* The first place of this origin (or of any, for NULL) that holds the tool, or NULL. */
+/* The first place of this origin (or of any, for null) that holds the tool, or null. */
 const Place *toolbox_place(const Toolbox *toolbox, const Tool *tool, const char *origin);
 
 /* Where discovery looked, and what became of each candidate. Borrowed. */

@@ -18,18 +18,18 @@ static const CellRecord *want(Inquiry *inquiry, Axes axes, Variant variant)
     if (there)
         return there;
     g_autofree char *flags = axes_to_flags(&axes);
-    if (g_hash_table_add(inquiry->known, g_strconcat(variant_names[variant], flags, NULL))) {
+    if (g_hash_table_add(inquiry->known, g_strconcat(variant_names[variant], flags, nullptr))) {
         CellRecord *control = cell_record_new(inquiry->cell->kernel, &axes);
         control->variant = variant;
         control->flags = CELL_CONTROL;
         g_ptr_array_add(inquiry->wanted, control);
     }
-    return NULL;
+    return nullptr;
 }
 
 static const char *family_of(const GPtrArray *tools, guint index)
 {
-    return index < tools->len ? axis_value_family(tools->pdata[index]) : NULL;
+    return index < tools->len ? axis_value_family(tools->pdata[index]) : nullptr;
 }
 
 /* The same cell under the oldest and the newest tool of each family. A bug that both have is
@@ -178,7 +178,7 @@ static GPtrArray *inquire(const GPtrArray *cells, const Witnesses *witnesses,
 {
     g_auto(Evidence) evidence;
     evidence_init(&evidence, cells, witnesses->language);
-    g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
     Inquiry inquiry = {.evidence = &evidence,
                        .witnesses = witnesses,
                        .wanted = g_ptr_array_new_with_free_func((GDestroyNotify)cell_record_free),

@@ -3,9 +3,9 @@
 
 void evidence_init(Evidence *evidence, const GPtrArray *cells, Language language)
 {
-    *evidence =
-        (Evidence){cells, language,
-                   g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref)};
+    *evidence = (Evidence){
+        cells, language,
+        g_hash_table_new_full(nullptr, nullptr, nullptr, (GDestroyNotify)g_ptr_array_unref)};
     for (guint i = 0; i < cells->len; i++) {
         CellRecord *cell = cells->pdata[i];
         char *seed = (char *)cell->axes.value[AXIS_SEED];
@@ -41,7 +41,7 @@ const CellRecord *evidence_find(const Evidence *evidence, const Axes *axes, Vari
         if (cell->variant == variant && !axes_differ_on(&cell->axes, axes))
             return cell;
     }
-    return NULL;
+    return nullptr;
 }
 
 unsigned cells_differ_on(const CellRecord *a, const CellRecord *b)
@@ -51,7 +51,7 @@ unsigned cells_differ_on(const CellRecord *a, const CellRecord *b)
 
 Axes axes_emulated(Axes axes)
 {
-    axes.value[AXIS_PTXAS] = axes.value[AXIS_PTXAS_OPT] = NULL;
+    axes.value[AXIS_PTXAS] = axes.value[AXIS_PTXAS_OPT] = nullptr;
     return axes_with(axes, AXIS_ON, "emu");
 }
 

@@ -6,7 +6,7 @@
 typedef struct {
     const GPtrArray *cells;
     Language language;
-    GHashTable *by_seed; /* a seed (or NULL) to the cells that have it */
+    GHashTable *by_seed; /* a seed (or null) to the cells that have it */
 } Evidence;
 
 void evidence_init(Evidence *evidence, const GPtrArray *cells, Language language);
@@ -16,7 +16,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Evidence, evidence_clear)
 /* The cells with the seed of `cell`, which had the same inputs. */
 const GPtrArray *evidence_peers(const Evidence *evidence, const CellRecord *cell);
 
-/* The cell with exactly these axes, or NULL. */
+/* The cell with exactly these axes, or null. */
 const CellRecord *evidence_find(const Evidence *evidence, const Axes *axes, Variant variant);
 
 #define AXIS_BIT(axis) (1u << (axis))
@@ -65,7 +65,7 @@ typedef enum {
 
 typedef struct {
     Cause cause;
-    const CellRecord *proof; /* the other cell that decided it, or NULL */
+    const CellRecord *proof; /* the other cell that decided it, or null */
 } Attribution;
 
 Attribution attribute(const Evidence *evidence, const CellRecord *cell);

@@ -17,7 +17,7 @@ enum {
 
 static double version_of(const char *tool)
 {
-    return tool ? g_ascii_strtod(tool + strcspn(tool, G_CSET_DIGITS), NULL) : 0;
+    return tool ? g_ascii_strtod(tool + strcspn(tool, G_CSET_DIGITS), nullptr) : 0;
 }
 
 static double distance(const CellRecord *a, const CellRecord *b)
@@ -55,7 +55,7 @@ static const CellRecord *nearest_passing(const Evidence *evidence, const CellRec
                                          Blame blame)
 {
     const GPtrArray *peers = evidence_peers(evidence, cell);
-    const CellRecord *nearest = NULL;
+    const CellRecord *nearest = nullptr;
     for (guint i = 0; i < peers->len; i++) {
         const CellRecord *peer = peers->pdata[i];
         if (succeeds_where(peer, cell, blame) &&
@@ -108,7 +108,7 @@ static bool same_fingerprint(const FindingRecord *a, const FindingRecord *b)
 static void add_to_group(GPtrArray *groups, GHashTable *index, const CellRecord *cell, Cause cause)
 {
     int axis = cause_tool_axis(cause, cell);
-    const char *tool = axis < AXIS_COUNT ? cell->axes.value[axis] : NULL;
+    const char *tool = axis < AXIS_COUNT ? cell->axes.value[axis] : nullptr;
     Blame blame = cause_blame(cause);
     char *key = g_strdup_printf("%d %s %d", (int)blame, tool ?: "",
                                 verdict_is_wrong(cell->verdict) ? -1 : (int)cell->verdict);
@@ -126,8 +126,8 @@ static void add_to_group(GPtrArray *groups, GHashTable *index, const CellRecord 
 static GPtrArray *group_cells(const Evidence *evidence)
 {
     GPtrArray *groups = g_ptr_array_new_with_free_func((GDestroyNotify)finding_record_free);
-    g_autoptr(GHashTable) index = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GHashTable) added = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) index = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
+    g_autoptr(GHashTable) added = g_hash_table_new(nullptr, nullptr);
     for (guint i = 0; i < evidence->cells->len; i++) {
         const CellRecord *cell = evidence->cells->pdata[i];
         if (cell->verdict == VERDICT_PASS || !cell_needs_explaining(evidence, cell))
@@ -139,8 +139,9 @@ static GPtrArray *group_cells(const Evidence *evidence)
         Axes same_ptx = axes_emulated(cell->axes);
         const CellRecord *members[] = {
             cell,
-            cell->stage == STAGE_LAUNCH ? evidence_find(evidence, &same_ptx, VARIANT_PLAIN) : NULL,
-            cause_blame(attribution.cause) == BLAME_KERNEL ? attribution.proof : NULL,
+            cell->stage == STAGE_LAUNCH ? evidence_find(evidence, &same_ptx, VARIANT_PLAIN)
+                                        : nullptr,
+            cause_blame(attribution.cause) == BLAME_KERNEL ? attribution.proof : nullptr,
         };
         for (size_t m = 0; m < G_N_ELEMENTS(members); m++) {
             const CellRecord *member = members[m];
@@ -162,7 +163,7 @@ static void join_equal_fingerprints(GPtrArray *groups)
         for (guint j = groups->len; j-- > i + 1;) {
             const FindingRecord *other = groups->pdata[j];
             if (same_fingerprint(finding, other)) {
-                g_ptr_array_extend(finding->cells, other->cells, NULL, NULL);
+                g_ptr_array_extend(finding->cells, other->cells, nullptr, nullptr);
                 g_ptr_array_remove_index(groups, j);
             }
         }
@@ -180,7 +181,7 @@ GPtrArray *blame_findings(const GPtrArray *cells, Language language, const char 
 {
     /* Sorted, so that the order in which cells ran or were merged cannot change the wording. */
     g_autoptr(GPtrArray) sorted = g_ptr_array_new();
-    g_ptr_array_extend(sorted, (GPtrArray *)cells, NULL, NULL);
+    g_ptr_array_extend(sorted, (GPtrArray *)cells, nullptr, nullptr);
     g_ptr_array_sort(sorted, compare_cells);
     g_auto(Evidence) evidence;
     evidence_init(&evidence, sorted, language);

@@ -19,10 +19,10 @@ static const CellRecord *find_peer(const Evidence *evidence, const CellRecord *c
         if (!(cells_differ_on(peer, cell) & ~free_axes) && test(peer, cell))
             return peer;
     }
-    return NULL;
+    return nullptr;
 }
 
-static bool passes(const CellRecord *peer, G_GNUC_UNUSED const CellRecord *cell)
+static bool passes(const CellRecord *peer, [[maybe_unused]] const CellRecord *cell)
 {
     return cell_is_witness(peer) && peer->verdict == VERDICT_PASS;
 }
@@ -38,7 +38,7 @@ static bool is_older(const CellRecord *peer, const CellRecord *cell, Axis tool)
     return axis_value_compare(peer->axes.value[tool], cell->axes.value[tool]) < 0;
 }
 
-static bool was_assembled(const CellRecord *peer, G_GNUC_UNUSED const CellRecord *cell)
+static bool was_assembled(const CellRecord *peer, [[maybe_unused]] const CellRecord *cell)
 {
     return !hash_is_none(peer->cubin);
 }
@@ -61,7 +61,7 @@ static bool older_frontend_assembles(const CellRecord *peer, const CellRecord *c
            is_older(peer, cell, AXIS_FRONTEND);
 }
 
-static bool is_rejected(const CellRecord *peer, G_GNUC_UNUSED const CellRecord *cell)
+static bool is_rejected(const CellRecord *peer, [[maybe_unused]] const CellRecord *cell)
 {
     return peer->verdict == VERDICT_COMPILE_ERROR;
 }
@@ -69,11 +69,11 @@ static bool is_rejected(const CellRecord *peer, G_GNUC_UNUSED const CellRecord *
 static Attribution attribute_crash(const Evidence *evidence, const CellRecord *cell)
 {
     if (cell->stage == STAGE_FRONTEND)
-        return (Attribution){CAUSE_FRONTEND_CRASH, NULL};
+        return (Attribution){CAUSE_FRONTEND_CRASH, nullptr};
     const CellRecord *rejected = find_peer(evidence, cell, ASSEMBLER_AXES, is_rejected);
     if (rejected && !find_peer(evidence, cell, ASSEMBLER_AXES, was_assembled))
         return (Attribution){CAUSE_CRASH_ON_REJECTED_PTX, rejected};
-    return (Attribution){CAUSE_ASSEMBLER_CRASH, NULL};
+    return (Attribution){CAUSE_ASSEMBLER_CRASH, nullptr};
 }
 
 /* Source that a compiler is merely too old for is no finding. */
@@ -86,7 +86,7 @@ static Attribution attribute_rejection(const Evidence *evidence, const CellRecor
     if (older)
         return (Attribution){CAUSE_NEWLY_REJECTED, older};
     if (cell->stage != STAGE_ASSEMBLER || find_peer(evidence, cell, ASSEMBLER_AXES, was_assembled))
-        return (Attribution){CAUSE_NONE, NULL};
+        return (Attribution){CAUSE_NONE, nullptr};
     older = find_peer(evidence, cell, AXIS_BIT(AXIS_FRONTEND), older_frontend_assembles);
     return (Attribution){older ? CAUSE_INVALID_PTX : CAUSE_NONE, older};
 }
@@ -109,16 +109,16 @@ static const CellRecord *undefined_behaviour(const Evidence *evidence, const Cel
         if (plain && plain->verdict != VERDICT_FAULT)
             return checked;
     }
-    return NULL;
+    return nullptr;
 }
 
-static bool unoptimised_misbehaves(const CellRecord *peer, G_GNUC_UNUSED const CellRecord *cell)
+static bool unoptimised_misbehaves(const CellRecord *peer, [[maybe_unused]] const CellRecord *cell)
 {
     return cell_is_witness(peer) && cell_is_unoptimised(peer) &&
            axes_is(&peer->axes, AXIS_ON, "emu") && misbehaves(peer);
 }
 
-static bool unoptimised_behaves(const CellRecord *peer, G_GNUC_UNUSED const CellRecord *cell)
+static bool unoptimised_behaves(const CellRecord *peer, [[maybe_unused]] const CellRecord *cell)
 {
     return cell_is_witness(peer) && cell_is_unoptimised(peer) && !misbehaves(peer) &&
            peer->verdict != VERDICT_HANG;
@@ -134,10 +134,10 @@ static const CellRecord *every_unoptimised_fails(const Evidence *evidence, const
         if (bad && !find_peer(evidence, &probe, FRONTEND_AXES, unoptimised_behaves))
             return bad;
     }
-    return NULL;
+    return nullptr;
 }
 
-static bool unoptimised_mismatches(const CellRecord *peer, G_GNUC_UNUSED const CellRecord *cell)
+static bool unoptimised_mismatches(const CellRecord *peer, [[maybe_unused]] const CellRecord *cell)
 {
     return cell_is_witness(peer) && cell_is_unoptimised(peer) && peer->verdict == VERDICT_MISMATCH;
 }
@@ -156,12 +156,12 @@ static Attribution attribute_unanimous(const Evidence *evidence, const CellRecor
 {
     const CellRecord *twin = find_peer(evidence, cell, FRONTEND_AXES, other_family_fails_alike);
     if (!twin)
-        return (Attribution){otherwise, NULL};
+        return (Attribution){otherwise, nullptr};
     return (Attribution){
         cell->verdict == VERDICT_MISMATCH ? CAUSE_FAMILIES_AGREE : CAUSE_FAMILIES_FAIL_ALIKE, twin};
 }
 
-static bool fails_on_gpu(const CellRecord *peer, G_GNUC_UNUSED const CellRecord *cell)
+static bool fails_on_gpu(const CellRecord *peer, [[maybe_unused]] const CellRecord *cell)
 {
     return cell_is_witness(peer) && axes_is(&peer->axes, AXIS_ON, "gpu") &&
            peer->verdict != VERDICT_PASS;
@@ -170,7 +170,7 @@ static bool fails_on_gpu(const CellRecord *peer, G_GNUC_UNUSED const CellRecord 
 static const CellRecord *passing_at(const Evidence *evidence, Axes axes, Variant variant)
 {
     const CellRecord *cell = evidence_find(evidence, &axes, variant);
-    return cell && cell->verdict == VERDICT_PASS ? cell : NULL;
+    return cell && cell->verdict == VERDICT_PASS ? cell : nullptr;
 }
 
 /* Another build is right. These are the ways in which that can still be no compiler's fault. */
@@ -234,7 +234,7 @@ static Attribution attribute_wrong(const Evidence *evidence, const CellRecord *c
     if ((proof = every_unoptimised_fails(evidence, cell)))
         return (Attribution){CAUSE_UNOPTIMISED_FAIL, proof};
     if (cell->flags & CELL_LOSES_PRECISION)
-        return (Attribution){CAUSE_LOSES_PRECISION, NULL};
+        return (Attribution){CAUSE_LOSES_PRECISION, nullptr};
     if ((cell->flags & CELL_HOSTS_DIFFER) &&
         (proof = find_peer(evidence, cell, AXIS_BIT(AXIS_HOST_CPU), passes)))
         return (Attribution){CAUSE_HOST, proof};
@@ -255,8 +255,8 @@ Attribution attribute(const Evidence *evidence, const CellRecord *cell)
     if (cell->verdict == VERDICT_COMPILE_ERROR)
         return attribute_rejection(evidence, cell);
     if (!verdict_is_wrong(cell->verdict))
-        return (Attribution){CAUSE_NONE, NULL};
+        return (Attribution){CAUSE_NONE, nullptr};
     if (cell->stage != STAGE_REFERENCE)
         return attribute_wrong(evidence, cell);
-    return (Attribution){CAUSE_REFERENCE_FAILS, NULL};
+    return (Attribution){CAUSE_REFERENCE_FAILS, nullptr};
 }

@@ -6,7 +6,7 @@
 typedef struct {
     Blame blame;
     bool names_tool;
-    const char *headline; /* for the summary; NULL lists the tools that are wrong and right */
+    const char *headline; /* for the summary; null lists the tools that are wrong and right */
     const char *reason;   /* "{}" stands for the cell that decided it */
     /* For BLAME_UNKNOWN: a command to run first, if any; then flags to add to a rerun that lacks
      * the axes in `widened`. */
@@ -197,8 +197,8 @@ static GPtrArray *values_of(const GPtrArray *cells, Axis axis, Axis tool, GPtrAr
     GPtrArray *values = g_ptr_array_new();
     for (guint i = 0; i < cells->len; i++) {
         const Axes *axes = &((const CellRecord *)cells->pdata[i])->axes;
-        if (axes->value[axis] && !g_ptr_array_find(values, axes->value[axis], NULL) &&
-            (!tools || g_ptr_array_find(tools, axes->value[tool], NULL)))
+        if (axes->value[axis] && !g_ptr_array_find(values, axes->value[axis], nullptr) &&
+            (!tools || g_ptr_array_find(tools, axes->value[tool], nullptr)))
             g_ptr_array_add(values, (char *)axes->value[axis]);
     }
     g_ptr_array_sort(values, axis_value_sort_func);
@@ -230,7 +230,7 @@ static void append_flag(GString *text, Axis axis, const GPtrArray *values)
 static void separate(const Sides *sides, GPtrArray *wrong_tools, GString *wrong, GString *right)
 {
     for (Axis axis = 0; axis < AXIS_ON; axis++) {
-        g_autoptr(GPtrArray) bad = values_of(sides->wrong, axis, sides->tool, NULL);
+        g_autoptr(GPtrArray) bad = values_of(sides->wrong, axis, sides->tool, nullptr);
         g_autoptr(GPtrArray) good = values_of(sides->right, axis, sides->tool, wrong_tools);
         subtract(good, bad);
         if (axis != sides->tool && bad->len && good->len) {
@@ -247,8 +247,8 @@ static char *describe_sides(const Sides *sides, Verdict verdict)
     const char *fails = verdict == VERDICT_COMPILER_CRASH  ? "crashes"
                         : verdict == VERDICT_COMPILE_ERROR ? "rejected"
                                                            : "wrong";
-    g_autoptr(GPtrArray) wrong = values_of(sides->wrong, sides->tool, sides->tool, NULL);
-    g_autoptr(GPtrArray) right = values_of(sides->right, sides->tool, sides->tool, NULL);
+    g_autoptr(GPtrArray) wrong = values_of(sides->wrong, sides->tool, sides->tool, nullptr);
+    g_autoptr(GPtrArray) right = values_of(sides->right, sides->tool, sides->tool, nullptr);
     subtract(right, wrong);
     g_autoptr(GString) wrong_flags = g_string_new("");
     g_autoptr(GString) right_flags = g_string_new("");
@@ -271,15 +271,15 @@ static char *describe_sides(const Sides *sides, Verdict verdict)
 /* Since which release it fails, and until which, among the releases of one family. */
 static void append_history(GString *text, const Sides *sides)
 {
-    g_autoptr(GPtrArray) wrong = values_of(sides->wrong, sides->tool, sides->tool, NULL);
-    g_autoptr(GPtrArray) right = values_of(sides->right, sides->tool, sides->tool, NULL);
+    g_autoptr(GPtrArray) wrong = values_of(sides->wrong, sides->tool, sides->tool, nullptr);
+    g_autoptr(GPtrArray) right = values_of(sides->right, sides->tool, sides->tool, nullptr);
     g_ptr_array_remove(wrong, (char *)g_intern_string("driver"));
     g_ptr_array_remove(right, (char *)g_intern_string("driver"));
     subtract(right, wrong);
     if (!wrong->len)
         return;
     const char *first = wrong->pdata[0], *last = wrong->pdata[wrong->len - 1];
-    const char *before = NULL, *after = NULL;
+    const char *before = nullptr, *after = nullptr;
     for (guint i = 0; i < right->len; i++) {
         const char *tool = right->pdata[i];
         if (sides->tool == AXIS_FRONTEND && axis_value_family(tool) != axis_value_family(first))
@@ -329,11 +329,14 @@ static char *run_command(const char *selector, const Axes *axes, const CauseInfo
 {
     Axes kept = *axes;
     for (int axis = 0; experiment && axis < AXIS_COUNT; axis++)
-        kept.value[axis] = experiment->widened & AXIS_BIT(axis) ? NULL : kept.value[axis];
+        kept.value[axis] = experiment->widened & AXIS_BIT(axis) ? nullptr : kept.value[axis];
     g_autofree char *flags = axes_to_flags(&kept);
-    const char *prepare = experiment ? experiment->prepare : NULL;
-    return g_strconcat(prepare ?: "", prepare ? " && " : "", "diffkern run ", selector, flags,
-                       experiment ? experiment->flags : NULL, NULL);
+    const char *prepare = experiment ? experiment->prepare : nullptr;
+    /* A generated program is selected by the fuzzer's options. */
+    const char *command =
+        g_str_has_prefix(selector, "--target ") ? "diffkern fuzz " : "diffkern run ";
+    return g_strconcat(prepare ?: "", prepare ? " && " : "", command, selector, flags,
+                       experiment ? experiment->flags : nullptr, nullptr);
 }
 
 /* A control has a finding's cause only by way of a requested cell, so one of those speaks. */
@@ -365,7 +368,7 @@ void finding_describe(FindingRecord *finding, const Evidence *evidence, const ch
     if (proof) {
         g_autofree char *name =
             attribution.cause == CAUSE_HOST
-                ? g_strconcat("--host-cpu ", proof->axes.value[AXIS_HOST_CPU], NULL)
+                ? g_strconcat("--host-cpu ", proof->axes.value[AXIS_HOST_CPU], nullptr)
                 : describe_build(proof, proof->axes.value[axis] ? (Axis)axis : AXIS_FRONTEND);
         g_string_replace(text, "{}", name, 1);
     }
@@ -376,7 +379,7 @@ void finding_describe(FindingRecord *finding, const Evidence *evidence, const ch
     if (accuses && cell->stage == STAGE_LAUNCH)
         append_checks(text, evidence, cell, attribution.cause);
     finding->evidence = g_string_free(text, FALSE);
-    finding->rerun = run_command(selector, &cell->axes, NULL);
+    finding->rerun = run_command(selector, &cell->axes, nullptr);
     if (finding->blame == BLAME_UNKNOWN)
         finding->experiment = run_command(selector, &cell->axes, info);
 }

@@ -8,7 +8,7 @@
 
 #define BUNDLE_MAGIC "diffkern bundle\n"
 #define BUNDLE_VERSION 1
-#define BUNDLE_LIMIT_BYTES ((size_t)16 << 30)
+constexpr size_t BUNDLE_LIMIT_BYTES = (size_t)16 << 30;
 
 /* A tool's kind, name, version and hash, and whether it is an LLVM with a clang. */
 #define BUNDLE_TOOL "(ssssb)"

@@ -50,7 +50,7 @@ void bundle_free(Bundle *bundle)
 bool bundle_is_one(const char *path)
 {
     char start[MAGIC_BYTES];
-    FILE *file = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? fopen(path, "rbe") : NULL;
+    FILE *file = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? fopen(path, "rbe") : nullptr;
     bool is_one =
         file && fread(start, MAGIC_BYTES, 1, file) && !memcmp(start, BUNDLE_MAGIC, MAGIC_BYTES);
     if (file)
@@ -82,7 +82,7 @@ static bool read_tools(Bundle *bundle, GVariantIter *rows, GError **error)
         Tool *tool = tool_new((ToolKind)kind, version, bundle->path);
         tool->name = g_intern_string(name);
         tool->hash = hash;
-        tool->clang = has_clang ? g_strdup("") : NULL;
+        tool->clang = has_clang ? g_strdup("") : nullptr;
         toolbox_add(bundle->toolbox, tool);
     }
     return true;
@@ -91,7 +91,7 @@ static bool read_tools(Bundle *bundle, GVariantIter *rows, GError **error)
 static bool read_axes(Bundle *bundle, GVariant *rows, GError **error)
 {
     for (Axis axis = 0; (int)axis < AXIS_COUNT; axis++) {
-        g_auto(GStrv) values = NULL;
+        g_auto(GStrv) values = nullptr;
         if (!g_variant_lookup(rows, axis_table[axis].key, "^as", &values))
             continue;
         g_autofree char *list =
@@ -117,17 +117,18 @@ static Trial *stored_trial(const Job *job, const TrialRequest *request, GError *
     const Kernel *kernel = job->data;
     g_autofree char *key = bundle_trial_key(request->seed, request->host_cpu ?: "baseline");
     GBytes *stored = g_hash_table_lookup(kernel->trials, key);
-    g_autoptr(Trial) trial = stored ? job_restore_trial(stored, request->step_count, error) : NULL;
+    g_autoptr(Trial) trial =
+        stored ? job_restore_trial(stored, request->step_count, error) : nullptr;
     if (!stored ||
         (trial && trial->workload->steps->len != (request->step_count ?: job->step_count)))
         damaged(error);
     else if (trial)
         return g_steal_pointer(&trial);
     g_prefix_error(error, "%s: ", kernel->bundle->path);
-    return NULL;
+    return nullptr;
 }
 
-static void borrowed(G_GNUC_UNUSED void *data)
+static void borrowed([[maybe_unused]] void *data)
 {
 }
 
@@ -136,10 +137,10 @@ static bool read_kernel(Bundle *bundle, GVariant *row, GError **error)
     const char *name, *fingerprint, *identity;
     gboolean has_reference;
     guint32 step_count;
-    g_autoptr(GVariant) source = NULL;
-    g_autoptr(GVariantIter) left_out = NULL;
-    g_autoptr(GVariantIter) builds = NULL;
-    g_autoptr(GVariantIter) trials = NULL;
+    g_autoptr(GVariant) source = nullptr;
+    g_autoptr(GVariantIter) left_out = nullptr;
+    g_autoptr(GVariantIter) builds = nullptr;
+    g_autoptr(GVariantIter) trials = nullptr;
     g_variant_get(row, "(&s@ay&s&sbuasa{say}a{say})", &name, &source, &fingerprint, &identity,
                   &has_reference, &step_count, &left_out, &builds, &trials);
     Kernel *kernel = g_new(Kernel, 1);
@@ -152,7 +153,7 @@ static bool read_kernel(Bundle *bundle, GVariant *row, GError **error)
                 .prebuilt = read_table(builds),
                 .data = kernel,
                 .free_data = borrowed},
-        .left_out = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .left_out = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr),
         .trials = read_table(trials),
     };
     g_ptr_array_add(bundle->kernels, kernel);
@@ -163,7 +164,7 @@ static bool read_kernel(Bundle *bundle, GVariant *row, GError **error)
         return damaged(error);
     g_autoptr(GBytes) stored = g_variant_get_data_as_bytes(source);
     kernel->job.source = source_deserialise(stored, error);
-    return kernel->job.source != NULL;
+    return kernel->job.source != nullptr;
 }
 
 static bool read_content(Bundle *bundle, GBytes *file, GError **error)
@@ -183,9 +184,9 @@ static bool read_content(Bundle *bundle, GBytes *file, GError **error)
         return false;
     g_autoptr(GVariant) whole =
         g_variant_ref_sink(g_variant_new_from_bytes(G_VARIANT_TYPE(BUNDLE_TYPE), plain, FALSE));
-    g_autoptr(GVariantIter) tools = NULL;
-    g_autoptr(GVariant) axes = NULL;
-    g_autoptr(GVariant) kernels = NULL;
+    g_autoptr(GVariantIter) tools = nullptr;
+    g_autoptr(GVariant) axes = nullptr;
+    g_autoptr(GVariant) kernels = nullptr;
     g_variant_get(whole, "(a" BUNDLE_TOOL "@a{sas}@a" BUNDLE_KERNEL ")", &tools, &axes, &kernels);
     bool valid = read_tools(bundle, tools, error) && read_axes(bundle, axes, error);
     for (size_t i = 0; valid && i < g_variant_n_children(kernels); i++) {
@@ -199,14 +200,14 @@ Bundle *bundle_open(const char *path, GError **error)
 {
     g_autoptr(GBytes) file = files_read(path, BUNDLE_LIMIT_BYTES, error);
     if (!file)
-        return NULL;
+        return nullptr;
     g_autoptr(Bundle) bundle = g_new(Bundle, 1);
     *bundle = (Bundle){g_strdup(path), toolbox_new(), matrix_new(),
                        g_ptr_array_new_with_free_func(kernel_free)};
     if (read_content(bundle, file, error))
         return g_steal_pointer(&bundle);
     g_prefix_error(error, "%s: ", path);
-    return NULL;
+    return nullptr;
 }
 
 const Toolbox *bundle_toolbox(const Bundle *bundle)
@@ -220,7 +221,7 @@ static bool selects(const char *chosen, const char *packed, Axis axis)
     bool is_tool = axis == AXIS_FRONTEND || axis == AXIS_PTXAS;
     if (!is_tool || !g_str_has_prefix(packed, chosen))
         return strcmp(chosen, packed) == 0;
-    return strchr(".@", packed[strlen(chosen)]) != NULL;
+    return strchr(".@", packed[strlen(chosen)]) != nullptr;
 }
 
 static bool constrain_axis(const Bundle *bundle, Matrix *matrix, Axis axis, GError **error)
@@ -241,7 +242,7 @@ static bool constrain_axis(const Bundle *bundle, Matrix *matrix, Axis axis, GErr
                 found = true;
             }
         }
-        g_autofree char *list = found ? NULL : g_strjoinv(",", packed);
+        g_autofree char *list = found ? nullptr : g_strjoinv(",", packed);
         if (!found)
             return error_set(error, DK_ERROR_INPUT,
                              "%s: expected --%s among those packed (%s), found '%s'", bundle->path,
@@ -274,14 +275,14 @@ static const Kernel *find_kernel(const Bundle *bundle, const char *name, GError 
     g_autofree char *hint = error_suggestion(name, names);
     error_set(error, DK_ERROR_INPUT, "%s: there is no kernel '%s' in it%s", bundle->path, name,
               hint);
-    return NULL;
+    return nullptr;
 }
 
 GPtrArray *bundle_jobs(const Bundle *bundle, const char *const *names, GError **error)
 {
     for (const char *const *name = names; *name; name++) {
         if (!find_kernel(bundle, *name, error))
-            return NULL;
+            return nullptr;
     }
     g_autoptr(GPtrArray) jobs = g_ptr_array_new_with_free_func((GDestroyNotify)job_free);
     g_autofree char *path = files_shell_word(bundle->path);
@@ -293,11 +294,11 @@ GPtrArray *bundle_jobs(const Bundle *bundle, const char *const *names, GError **
             error_set(error, DK_ERROR_INPUT,
                       "%s: it holds only builds; run it as 'diffkern run KERNEL --builds %s'",
                       bundle->path, path);
-            return NULL;
+            return nullptr;
         }
         Job *job = g_memdup2(&kernel->job, sizeof kernel->job);
         g_autofree char *name = files_shell_word(job->name);
-        job->selector = g_strjoin(" ", path, name, NULL);
+        job->selector = g_strjoin(" ", path, name, nullptr);
         g_ptr_array_add(jobs, job);
     }
     return g_steal_pointer(&jobs);
@@ -315,20 +316,20 @@ bool bundle_lend_builds(const Bundle *bundle, Job *job, GError **error)
             bundle->path, job->name);
     g_autofree char *path = files_shell_word(bundle->path);
     g_autofree char *selector = job->selector;
-    job->selector = g_strconcat(selector, " --builds ", path, NULL);
+    job->selector = g_strconcat(selector, " --builds ", path, nullptr);
     job->prebuilt = kernel->job.prebuilt;
     return true;
 }
 
 void bundle_trim_plan(const Bundle *bundle, Plan *plan)
 {
-    const Kernel *kernel = find_kernel(bundle, plan->job->name, NULL);
+    const Kernel *kernel = find_kernel(bundle, plan->job->name, nullptr);
     for (guint i = plan->cells->len; g_hash_table_size(kernel->left_out) && i-- > 0;) {
         CellRecord *cell = plan->cells->pdata[i];
         /* The stored flags have no seed, and a cell that only builds is a GPU cell there. */
         Axes packed = cell->axes;
         axes_set(&packed, AXIS_ON, packed.value[AXIS_PTXAS] ? "gpu" : "emu");
-        packed.value[AXIS_SEED] = NULL;
+        packed.value[AXIS_SEED] = nullptr;
         g_autofree char *flags = axes_to_flags(&packed);
         if (g_hash_table_contains(kernel->left_out, flags)) {
             cell->detail = g_strdup("it was left out of the bundle");

@@ -14,9 +14,9 @@ static bool may_need_strict(Session *session, const CellRecord *cell)
 {
     if (!cell->axes.value[AXIS_FP] || hash_is_none(cell->ptx))
         return false;
-    const Build *ptx = session_frontend(session, &(FrontendRequest){.axes = cell->axes}, NULL);
+    const Build *ptx = session_frontend(session, &(FrontendRequest){.axes = cell->axes}, nullptr);
     return g_regex_match_simple("\\bsetp?(\\.\\w+)*\\.b?f(16|32|64)|\\bcvt\\.r\\wi\\.",
-                                g_bytes_get_data(ptx->output, NULL), G_REGEX_RAW, 0);
+                                g_bytes_get_data(ptx->output, nullptr), G_REGEX_RAW, 0);
 }
 
 static void add_control(GPtrArray *controls, const CellRecord *cell, Axes axes, Variant variant)
@@ -31,7 +31,7 @@ static bool build_for_judge(Session *session, const Plan *plan, GError **error)
 {
     g_autoptr(GPtrArray) controls =
         g_ptr_array_new_with_free_func((GDestroyNotify)cell_record_free);
-    Hash examined = {0};
+    Hash examined = {};
     bool strict = false;
     for (guint i = 0; i < plan->cells->len; i++) {
         const CellRecord *cell = plan->cells->pdata[i];
@@ -52,7 +52,7 @@ static bool build_for_judge(Session *session, const Plan *plan, GError **error)
 static bool build_for_blame(Session *session, const Plan *plan, GError **error)
 {
     g_autoptr(GPtrArray) cells =
-        g_ptr_array_copy(plan->cells, (GCopyFunc)(void (*)(void))cell_record_copy, NULL);
+        g_ptr_array_copy(plan->cells, (GCopyFunc)(void (*)(void))cell_record_copy, nullptr);
     for (;;) {
         GPtrArray *controls = blame_possible_controls(cells, &plan->witnesses);
         bool any = controls->len > 0;
@@ -81,13 +81,13 @@ static bool pack_trials(GVariantBuilder *rows, Session *session, const Domain *d
                         GError **error)
 {
     const Job *job = session->plan->job;
-    g_autoptr(GPtrArray) hosts = g_ptr_array_copy(domain->values[AXIS_HOST_CPU], NULL, NULL);
+    g_autoptr(GPtrArray) hosts = g_ptr_array_copy(domain->values[AXIS_HOST_CPU], nullptr, nullptr);
     if (!domain_has(domain, AXIS_HOST_CPU, "baseline"))
         g_ptr_array_add(hosts, (char *)"baseline");
     for (guint s = 0; s < domain->values[AXIS_SEED]->len; s++) {
         for (guint h = 0; h < hosts->len; h++) {
             TrialRequest request = {
-                .seed = g_ascii_strtoull(domain->values[AXIS_SEED]->pdata[s], NULL, 10),
+                .seed = g_ascii_strtoull(domain->values[AXIS_SEED]->pdata[s], nullptr, 10),
                 .host_cpu = hosts->pdata[h],
                 .timeout_ms = session->engine->options.timeout_ms};
             g_autoptr(Trial) trial = job->make_trial(job, &request, error);
@@ -106,7 +106,7 @@ static GVariant *pack_left_out(const Plan *plan)
     GVariantBuilder rows = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_STRING_ARRAY);
     for (guint i = 0; i < plan->left_out->len; i++) {
         Axes axes = ((const CellRecord *)plan->left_out->pdata[i])->axes;
-        axes.value[AXIS_SEED] = NULL;
+        axes.value[AXIS_SEED] = nullptr;
         g_variant_builder_add_value(&rows, g_variant_new_take_string(axes_to_flags(&axes)));
     }
     return g_variant_builder_end(&rows);
@@ -141,7 +141,7 @@ static GVariant *pack_tools(const Toolbox *toolbox)
         const Tool *tool = tools->pdata[i];
         if (tool->kind != TOOL_NVDISASM)
             g_variant_builder_add(&rows, BUNDLE_TOOL, tool_kind_names[tool->kind], tool->name,
-                                  tool->version, hash_hex(tool->hash).text, tool->clang != NULL);
+                                  tool->version, hash_hex(tool->hash).text, tool->clang != nullptr);
     }
     return g_variant_builder_end(&rows);
 }
@@ -178,6 +178,6 @@ bool bundle_pack(const char *path, Engine *engine, const Toolbox *toolbox, const
     g_autoptr(GBytes) packed = files_compress(plain);
     g_autoptr(GString) file = g_string_new(BUNDLE_MAGIC);
     g_string_append_c(file, BUNDLE_VERSION);
-    g_string_append_len(file, g_bytes_get_data(packed, NULL), (gssize)g_bytes_get_size(packed));
+    g_string_append_len(file, g_bytes_get_data(packed, nullptr), (gssize)g_bytes_get_size(packed));
     return files_write(path, file->str, file->len, error);
 }

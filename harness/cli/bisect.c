@@ -69,12 +69,12 @@ static bool store_result(const Hunt *hunt, const Bisection *bisection, const cha
                          GError **error)
 {
     bool stored = hunt_attach(hunt, "bisect.txt", text, error);
-    for (const char **kind = (const char *[]){"ll", "ptx", NULL}; stored && *kind; kind++) {
+    for (const char **kind = (const char *[]){"ll", "ptx", nullptr}; stored && *kind; kind++) {
         bool has = g_strcmp0(*kind, bisection->listing_kind) == 0 && bisection->before;
-        g_autofree char *before = g_strconcat("pass.before.", *kind, NULL);
-        g_autofree char *after = g_strconcat("pass.after.", *kind, NULL);
-        stored = hunt_attach(hunt, before, has ? bisection->before : NULL, error) &&
-                 hunt_attach(hunt, after, has ? bisection->after : NULL, error);
+        g_autofree char *before = g_strconcat("pass.before.", *kind, nullptr);
+        g_autofree char *after = g_strconcat("pass.after.", *kind, nullptr);
+        stored = hunt_attach(hunt, before, has ? bisection->before : nullptr, error) &&
+                 hunt_attach(hunt, after, has ? bisection->after : nullptr, error);
     }
     return stored;
 }
@@ -88,7 +88,7 @@ static void show_install(const char *line, bool passing)
 static bool bisect_all(const Options *options, Hunt *hunt, Bisection *bisection, GError **error)
 {
     EngineOptions limits = matrix_options_engine(&options->limits);
-    g_autoptr(Installer) installer = options->install ? installer_new(show_install) : NULL;
+    g_autoptr(Installer) installer = options->install ? installer_new(show_install) : nullptr;
     Toolbox *toolbox = toolbox_discover(error);
     if (!toolbox || !hunt_use_tools(hunt, toolbox, &limits, false, error) ||
         !bisection_run(bisection, hunt, installer, error))
@@ -111,10 +111,10 @@ static bool bisect_all(const Options *options, Hunt *hunt, Bisection *bisection,
     return true;
 }
 
-/* The tool of this kind under `path`. A broken build is no error here: it gives NULL. */
+/* The tool of this kind under `path`. A broken build is no error here: it gives null. */
 static const Tool *find_tested(const Toolbox *toolbox, const char *path, ToolKind kind)
 {
-    g_autofree char *folder = g_strconcat(path, "/", NULL);
+    g_autofree char *folder = g_strconcat(path, "/", nullptr);
     const GPtrArray *candidates = toolbox_survey(toolbox)->candidates;
     for (guint i = 0; i < candidates->len; i++) {
         const Candidate *candidate = candidates->pdata[i];
@@ -124,12 +124,12 @@ static const Tool *find_tested(const Toolbox *toolbox, const char *path, ToolKin
         if (is_there && candidate->kind == kind && candidate->tool)
             return candidate->tool;
     }
-    return NULL;
+    return nullptr;
 }
 
 static int test_one(const Options *options, Hunt *hunt, Bisection *bisection, GError **error)
 {
-    g_autofree char *path = realpath(options->test, NULL);
+    g_autofree char *path = realpath(options->test, nullptr);
     if (!path) {
         error_set(error, DK_ERROR_INPUT, "--test: '%s' does not exist", options->test);
         return GIT_ABORT;
@@ -153,7 +153,7 @@ static int test_one(const Options *options, Hunt *hunt, Bisection *bisection, GE
         releases_launches_needed(wrong, launches, BISECTION_EXPERIMENTS, options->confidence);
     g_auto(Attempt) attempt = {.axes = axes_with(failing->axes, bisection->axis, tool->name)};
     if (!hunt_require_tools(hunt, &attempt.axes, error) ||
-        !hunt_try(hunt, &attempt, 1, repeat, NULL, error))
+        !hunt_try(hunt, &attempt, 1, repeat, nullptr, error))
         return GIT_ABORT;
     printf("%s: %s%s%s\n", standing_names[attempt.standing], tool->name, attempt.detail ? ", " : "",
            attempt.detail ?: "");
@@ -168,7 +168,7 @@ static int bisect(char **argv, GError **error)
     matrix_options_init(&options.limits);
     const GOptionEntry entries[] = {
         {"install", 0, 0, G_OPTION_ARG_NONE, &options.install,
-         "Fetch the releases that narrow the answer", NULL},
+         "Fetch the releases that narrow the answer", nullptr},
         {"confidence", 0, 0, G_OPTION_ARG_DOUBLE, &options.confidence,
          "For a flaky finding: how sure to be of the answer (default: 0.999)", "P"},
         {"test", 0, 0, G_OPTION_ARG_FILENAME, &options.test,
@@ -185,7 +185,7 @@ static int bisect(char **argv, GError **error)
          error_set(error, DK_ERROR_INPUT, "--confidence: expected a number between 0 and 1"));
     interrupt_install();
     g_autoptr(Hunt) hunt =
-        valid ? hunt_open(options.results.db ?: COMMAND_DEFAULT_DB, words[0], error) : NULL;
+        valid ? hunt_open(options.results.db ?: COMMAND_DEFAULT_DB, words[0], error) : nullptr;
     g_auto(Bisection) bisection = {.confidence = options.confidence};
     bool ready = hunt && bisection_choose_tool(&bisection, hunt->finding, error);
     if (!options.test)

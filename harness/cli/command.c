@@ -11,7 +11,7 @@
 static void add_flag_names(GStrvBuilder *names, const GOptionEntry *entries)
 {
     for (; entries && entries->long_name; entries++) {
-        g_autofree char *name = g_strconcat("--", entries->long_name, NULL);
+        g_autofree char *name = g_strconcat("--", entries->long_name, nullptr);
         g_strv_builder_add(names, name);
     }
 }
@@ -46,7 +46,7 @@ static GStrv split_joined_values(char **argv, const GOptionEntry *entries, const
         const char *word = *argv;
         if (word[0] == '-' && word[1] && word[2] &&
             (takes_value(entries, word[1]) || takes_value(more, word[1])))
-            g_strv_builder_add_many(words, (char[]){'-', word[1], '\0'}, word + 2, NULL);
+            g_strv_builder_add_many(words, (char[]){'-', word[1], '\0'}, word + 2, nullptr);
         else
             g_strv_builder_add(words, word);
     }
@@ -57,17 +57,17 @@ static GStrv split_joined_values(char **argv, const GOptionEntry *entries, const
 static GOptionContext *context_new(const Command *command, const GOptionEntry *entries,
                                    const GOptionEntry *more)
 {
-    g_autofree char *program = g_strconcat("diffkern ", command->name, NULL);
+    g_autofree char *program = g_strconcat("diffkern ", command->name, nullptr);
     g_set_prgname(program);
     GOptionContext *context = g_option_context_new(command->operands);
-    g_autofree char *example = g_strconcat("Example:\n", command->example, "\n", NULL);
+    g_autofree char *example = g_strconcat("Example:\n", command->example, "\n", nullptr);
     g_option_context_set_summary(context, command->summary);
     g_option_context_set_description(context, example);
     g_option_context_set_ignore_unknown_options(context, TRUE);
     if (entries)
-        g_option_context_add_main_entries(context, entries, NULL);
+        g_option_context_add_main_entries(context, entries, nullptr);
     if (more)
-        g_option_context_add_main_entries(context, more, NULL);
+        g_option_context_add_main_entries(context, more, nullptr);
     return context;
 }
 
@@ -91,20 +91,20 @@ static bool describe(const Command *command, const char *how, const GOptionEntry
 
 void command_describe(const Command *command, const char *how)
 {
-    g_autoptr(GError) ignored = NULL;
-    command->run((char *[]){(char *)command->name, (char *)how, NULL}, &ignored);
+    g_autoptr(GError) ignored = nullptr;
+    command->run((char *[]){(char *)command->name, (char *)how, nullptr}, &ignored);
 }
 
 GStrv command_parse(const Command *command, char **argv, const GOptionEntry *entries,
                     const GOptionEntry *more, unsigned least, unsigned most, GError **error)
 {
     if (command->summary && describe(command, argv[1], entries, more))
-        return NULL;
+        return nullptr;
     g_autoptr(GOptionContext) context = context_new(command, entries, more);
     g_auto(GStrv) words = split_joined_values(argv, entries, more);
     if (!g_option_context_parse_strv(context, &words, error)) {
         g_prefix_error(error, "%s: ", command->name);
-        return NULL;
+        return nullptr;
     }
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     bool literal = false;
@@ -113,7 +113,7 @@ GStrv command_parse(const Command *command, char **argv, const GOptionEntry *ent
             literal = true;
         } else if (!literal && (*word)[0] == '-' && (*word)[1]) {
             refuse_flag(command, *word, entries, more, error);
-            return NULL;
+            return nullptr;
         } else {
             g_strv_builder_add(builder, *word);
         }
@@ -126,7 +126,7 @@ GStrv command_parse(const Command *command, char **argv, const GOptionEntry *ent
               "%s: expected %s, found %u operand%s; see 'diffkern %s --help'", command->name,
               most ? command->operands : "no operands", count, count == 1 ? "" : "s",
               command->name);
-    return NULL;
+    return nullptr;
 }
 
 GOptionEntry *command_join_entries(const GOptionEntry *first, const GOptionEntry *second)

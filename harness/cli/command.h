@@ -2,7 +2,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 typedef enum {
     EXIT_CLEAN = 0,
@@ -14,12 +13,12 @@ typedef enum {
 typedef struct Command {
     const char *name;
     const char *operands; /* for the usage line: "[KERNEL...]" */
-    const char *summary;  /* NULL hides the command */
+    const char *summary;  /* null hides the command */
     const char *example;  /* one or more lines, each starting with "  diffkern" */
     /* `argv[0]` is the command's name. With `error` set, main prints it and exits with 2. */
     int (*run)(char **argv, GError **error);
     const struct Command *const
-        *actions; /* what its first operand picks; NULL-terminated, or NULL */
+        *actions; /* what its first operand picks; null-terminated, or null */
 } Command;
 
 extern const Command *const command_table[];
@@ -27,14 +26,14 @@ extern const size_t command_count;
 
 #define COMMAND_DEFAULT_DB "diffkern.db"
 
-/* Parses the options of `entries`, and of `more` if it is not NULL, and returns the operands.
+/* Parses the options of `entries`, and of `more` if it is not null, and returns the operands.
  * Answers --help. An unknown flag is an error that names the nearest one, and so is a count of
  * operands outside `least` to `most`. */
 GStrv command_parse(const Command *command, char **argv, const GOptionEntry *entries,
                     const GOptionEntry *more, unsigned least, unsigned most, GError **error);
 
 /* Prints a command's part of the man page, or its flags. Only `run` knows the options, so it is
- * called with one of these words; command_parse answers, and returns NULL with no error. */
+ * called with one of these words; command_parse answers, and returns null with no error. */
 #define COMMAND_DESCRIBE_MANUAL "--help-manual"
 #define COMMAND_DESCRIBE_FLAGS "--help-flags"
 void command_describe(const Command *command, const char *how);
@@ -45,7 +44,7 @@ GOptionEntry *command_join_entries(const GOptionEntry *first, const GOptionEntry
 /* Whether to colour what goes to this descriptor: a terminal, and no NO_COLOR. */
 bool command_use_colour(int fd);
 
-#define COMMAND(name) extern const Command command_##name __attribute__((weak))
+#define COMMAND(name) extern const Command command_##name
 COMMAND(run);
 COMMAND(list);
 COMMAND(show);

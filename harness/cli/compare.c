@@ -16,8 +16,8 @@ static RunRecord *load(const char *operand, const ResultsOptions *results, char 
                        GError **error)
 {
     const char *colon = strrchr(operand, ':');
-    const char *id = NULL;
-    g_autofree char *path = NULL;
+    const char *id = nullptr;
+    g_autofree char *path = nullptr;
     if (is_run_id(operand)) {
         id = operand;
     } else if (colon && is_run_id(colon + 1) && !g_file_test(operand, G_FILE_TEST_EXISTS)) {
@@ -28,7 +28,7 @@ static RunRecord *load(const char *operand, const ResultsOptions *results, char 
     }
     g_autoptr(Store) store =
         path ? store_open(path, STORE_READ, error) : results_open(results, STORE_READ, error);
-    RunRecord *run = store ? results_load_run(store, id, error) : NULL;
+    RunRecord *run = store ? results_load_run(store, id, error) : nullptr;
     if (run)
         *name = g_strdup_printf("%s%s%" PRId64, path ? path : "run", path ? ":" : " ", run->id);
     return run;
@@ -36,13 +36,15 @@ static RunRecord *load(const char *operand, const ResultsOptions *results, char 
 
 static int run_compare(char **argv, GError **error)
 {
-    g_auto(ResultsOptions) results = {0};
-    const GOptionEntry entries[] = {RESULTS_JSON_OPTION(results), RESULTS_DB_OPTION(results), {0}};
-    g_auto(GStrv) operands = command_parse(&command_compare, argv, entries, NULL, 2, 2, error);
-    g_autofree char *first_name = NULL;
-    g_autofree char *second_name = NULL;
-    g_autoptr(RunRecord) first = operands ? load(operands[0], &results, &first_name, error) : NULL;
-    g_autoptr(RunRecord) second = first ? load(operands[1], &results, &second_name, error) : NULL;
+    g_auto(ResultsOptions) results = {};
+    const GOptionEntry entries[] = {RESULTS_JSON_OPTION(results), RESULTS_DB_OPTION(results), {}};
+    g_auto(GStrv) operands = command_parse(&command_compare, argv, entries, nullptr, 2, 2, error);
+    g_autofree char *first_name = nullptr;
+    g_autofree char *second_name = nullptr;
+    g_autoptr(RunRecord) first =
+        operands ? load(operands[0], &results, &first_name, error) : nullptr;
+    g_autoptr(RunRecord) second =
+        first ? load(operands[1], &results, &second_name, error) : nullptr;
     if (!second)
         return EXIT_ERROR;
     g_autoptr(Comparison) comparison = comparison_new((const RunRecord *[]){first, second},

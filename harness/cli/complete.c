@@ -15,7 +15,7 @@ static void offer_all(const char *prefix, const char *const *words)
 
 static void offer_kernels(void)
 {
-    g_autoptr(GPtrArray) manifests = catalogue_select((const char *[]){".*", NULL}, NULL);
+    g_autoptr(GPtrArray) manifests = catalogue_select((const char *[]){".*", nullptr}, nullptr);
     for (guint i = 0; manifests && i < manifests->len; i++) {
         g_autofree char *folder = g_path_get_dirname(manifests->pdata[i]);
         g_autofree char *name = g_path_get_basename(folder);
@@ -25,23 +25,23 @@ static void offer_kernels(void)
 
 static void offer_tools(const char *prefix, Axis axis)
 {
-    g_autoptr(Toolbox) toolbox = toolbox_discover(NULL);
+    g_autoptr(Toolbox) toolbox = toolbox_discover(nullptr);
     if (!toolbox)
         return;
     g_autoptr(GPtrArray) tools = axis == AXIS_FRONTEND
-                                     ? toolbox_select_frontends(toolbox, NULL, NULL)
-                                     : toolbox_select_ptxas(toolbox, NULL, NULL);
+                                     ? toolbox_select_frontends(toolbox, nullptr, nullptr)
+                                     : toolbox_select_ptxas(toolbox, nullptr, nullptr);
     for (guint i = 0; i < tools->len; i++)
         printf("%s%s\n", prefix, ((const Tool *)tools->pdata[i])->name);
     if (axis == AXIS_PTXAS)
-        offer_all(prefix, (const char *[]){DOMAIN_DRIVER_JIT, "none", NULL});
+        offer_all(prefix, (const char *[]){DOMAIN_DRIVER_JIT, "none", nullptr});
 }
 
 /* False if `flag` is not one whose values are known. */
 static bool offer_values(const char *flag, const char *partial)
 {
     if (strcmp(flag, "--matrix") == 0) {
-        offer_all("", (const char *[]){"quick", "nightly", NULL});
+        offer_all("", (const char *[]){"quick", "nightly", nullptr});
         return true;
     }
     const char *comma = strrchr(partial, ',');
@@ -58,7 +58,7 @@ static bool offer_values(const char *flag, const char *partial)
     return false;
 }
 
-/* The command of this name among `count`; or NULL, after offering them all if `name` is NULL. */
+/* The command of this name among `count`; or null, after offering them all if `name` is null. */
 static const Command *choose(const Command *const *commands, size_t count, const char *name)
 {
     for (size_t i = 0; i < count; i++) {
@@ -71,16 +71,16 @@ static const Command *choose(const Command *const *commands, size_t count, const
         else if (strcmp(name, word) == 0)
             return commands[i];
     }
-    return NULL;
+    return nullptr;
 }
 
-static int run(char **argv, G_GNUC_UNUSED GError **error)
+static int run(char **argv, [[maybe_unused]] GError **error)
 {
     guint last = g_strv_length(argv) - 1;
-    const Command *command = choose(command_table, command_count, last > 1 ? argv[1] : NULL);
+    const Command *command = choose(command_table, command_count, last > 1 ? argv[1] : nullptr);
     if (command && command->actions)
         command = choose(command->actions, g_strv_length((char **)command->actions),
-                         last > 2 ? argv[2] : NULL);
+                         last > 2 ? argv[2] : nullptr);
     if (!command || offer_values(argv[last - 1], argv[last]))
         return EXIT_CLEAN;
     if (argv[last][0] == '-')

@@ -20,7 +20,8 @@ void conclusion_init(Conclusion *conclusion)
         .entries = {
             {"db", 0, 0, G_OPTION_ARG_FILENAME, &conclusion->db,
              "The database (default: " COMMAND_DEFAULT_DB ")", "FILE"},
-            {"json", 0, 0, G_OPTION_ARG_NONE, &conclusion->json, "Print the result as JSON", NULL},
+            {"json", 0, 0, G_OPTION_ARG_NONE, &conclusion->json, "Print the result as JSON",
+             nullptr},
             {"junit", 0, 0, G_OPTION_ARG_FILENAME, &conclusion->junit, "Also write JUnit XML",
              "FILE"},
             {"markdown", 0, 0, G_OPTION_ARG_FILENAME, &conclusion->markdown,
@@ -54,7 +55,7 @@ bool conclusion_prepare(Conclusion *conclusion, GError **error)
         return error_set(error, DK_ERROR_INPUT, "--fail-on: expected 'any' or 'new', found '%s'",
                          conclusion->fail_on);
     conclusion->triage = triage_load(conclusion->triage_path, error);
-    return conclusion->triage != NULL;
+    return conclusion->triage != nullptr;
 }
 
 const char *conclusion_db(const Conclusion *conclusion)
@@ -78,7 +79,7 @@ RunRecord *conclusion_new_run(char **argv)
 
 const CellRecord *conclusion_broken_build(const GPtrArray *cells, const char *kernel)
 {
-    const CellRecord *rejected[STAGE_LAUNCH + 1] = {0};
+    const CellRecord *rejected[STAGE_LAUNCH + 1] = {};
     bool compiled = false, assembled = false, checked = false;
     for (guint i = 0; i < cells->len; i++) {
         const CellRecord *cell = cells->pdata[i];
@@ -94,7 +95,7 @@ const CellRecord *conclusion_broken_build(const GPtrArray *cells, const char *ke
     if (!compiled)
         return rejected[STAGE_FRONTEND];
     if (assembled)
-        return NULL;
+        return nullptr;
     /* PTX source that the emulator cannot parse fails at its launch, and with the better message.
      */
     return rejected[STAGE_LAUNCH] && !checked ? rejected[STAGE_LAUNCH] : rejected[STAGE_ASSEMBLER];
@@ -129,7 +130,7 @@ static bool check_builds(const RunRecord *run, GError **error)
 
 static bool is_complete(const RunRecord *run)
 {
-    g_autoptr(GHashTable) checked = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) checked = g_hash_table_new(nullptr, nullptr);
     bool any_listed = false;
     for (guint i = 0; i < run->cells->len; i++) {
         const CellRecord *cell = run->cells->pdata[i];
@@ -169,10 +170,12 @@ static void print_run(const Conclusion *conclusion, const RunRecord *run)
 {
     if (conclusion->json) {
         g_autoptr(json_t) json = json_of_run(run);
+        if (conclusion->more_json)
+            json_object_update(json, conclusion->more_json);
         json_print(json, stdout);
         return;
     }
-    struct winsize window = {0};
+    struct winsize window = {};
     ioctl(STDOUT_FILENO, TIOCGWINSZ, &window);
     TextOptions options = {command_use_colour(STDOUT_FILENO), window.ws_col, conclusion->db};
     g_autofree char *text = text_of_run(run, &options);

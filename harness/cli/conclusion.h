@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <jansson.h>
 
 #include "reports/record.h"
 #include "reports/triage.h"
@@ -14,6 +15,7 @@ typedef struct {
     char *triage_path;
     char *fail_on;
     Triage *triage;
+    json_t *more_json;       /* borrowed: keys for --json beyond the run's; may be null */
     GOptionEntry entries[7]; /* for command_parse; they point into this struct */
 } Conclusion;
 

@@ -21,7 +21,7 @@ static json_t *json_of_diff(const Exhibit *exhibit, DiffView view, const DiffLay
     g_autoptr(Listing) before = listing_parse(exhibit->texts[SIDE_BEFORE], exhibit->dialect);
     g_autoptr(Listing) after = listing_parse(exhibit->texts[SIDE_AFTER], exhibit->dialect);
     g_autoptr(Diff) diff = diff_new(before, after, view);
-    Pen pen = pen_start(&(TextOptions){0});
+    Pen pen = pen_start(&(TextOptions){});
     diff_write(&pen, diff, layout);
     json_t *json = json_object();
     json_put_text(json, "language", dialect_table[exhibit->dialect].key);
@@ -71,7 +71,7 @@ static bool compare(Pair *pair, const DiffOptions *options, const ResultsOptions
         bool is_needed = chosen[order[i]] || (is_default && order[i] == DIALECT_PTX);
         if (!is_needed && !(is_default && order[i] == DIALECT_SASS && has_same_ptx(pair)))
             continue;
-        Exhibit *exhibit = pair_diff(pair, order[i], is_needed ? error : NULL);
+        Exhibit *exhibit = pair_diff(pair, order[i], is_needed ? error : nullptr);
         if (exhibit)
             g_ptr_array_add(exhibits, exhibit);
         else if (is_needed)
@@ -94,7 +94,8 @@ static bool load_and_compare(char **ids, const DiffOptions *options, const Resul
         return false;
     g_autoptr(RunRecord) first =
         (ids[1] ? results_load_cell : results_load_finding)(store, ids[0], error);
-    g_autoptr(RunRecord) second = first && ids[1] ? results_load_cell(store, ids[1], error) : NULL;
+    g_autoptr(RunRecord) second =
+        first && ids[1] ? results_load_cell(store, ids[1], error) : nullptr;
     if (!first || (ids[1] && !second))
         return false;
     g_auto(Pair) pair = second ? (Pair){.store = store,
@@ -106,24 +107,24 @@ static bool load_and_compare(char **ids, const DiffOptions *options, const Resul
 
 static int run_diff(char **argv, GError **error)
 {
-    g_auto(ResultsOptions) results = {0};
+    g_auto(ResultsOptions) results = {};
     DiffOptions options = {.context = 3};
     const GOptionEntry entries[] = {
         {"ptx", 0, 0, G_OPTION_ARG_NONE, &options.dialects[DIALECT_PTX],
-         "Compare PTX (the default)", NULL},
-        {"sass", 0, 0, G_OPTION_ARG_NONE, &options.dialects[DIALECT_SASS], "Compare SASS", NULL},
+         "Compare PTX (the default)", nullptr},
+        {"sass", 0, 0, G_OPTION_ARG_NONE, &options.dialects[DIALECT_SASS], "Compare SASS", nullptr},
         {"ir", 0, 0, G_OPTION_ARG_NONE, &options.dialects[DIALECT_IR], "Compare optimised LLVM IR",
-         NULL},
+         nullptr},
         {"flow", 0, 0, G_OPTION_ARG_NONE, &options.flow,
-         "Keep only control flow, barriers and shared accesses", NULL},
+         "Keep only control flow, barriers and shared accesses", nullptr},
         {"exact", 0, 0, G_OPTION_ARG_NONE, &options.exact, "Count registers and labels as changes",
-         NULL},
+         nullptr},
         {"context", 'U', 0, G_OPTION_ARG_INT, &options.context, "Lines around a change (3)", "N"},
         RESULTS_JSON_OPTION(results),
         RESULTS_DB_OPTION(results),
-        {0},
+        {},
     };
-    g_auto(GStrv) ids = command_parse(&command_diff, argv, entries, NULL, 1, 2, error);
+    g_auto(GStrv) ids = command_parse(&command_diff, argv, entries, nullptr, 1, 2, error);
     return ids && load_and_compare(ids, &options, &results, error) ? EXIT_CLEAN : EXIT_ERROR;
 }
 

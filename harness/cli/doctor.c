@@ -7,10 +7,10 @@ static int run(char **argv, GError **error)
 {
     gboolean as_json = FALSE;
     const GOptionEntry entries[] = {
-        {"json", 0, 0, G_OPTION_ARG_NONE, &as_json, "Print JSON, for a bug report", NULL},
+        {"json", 0, 0, G_OPTION_ARG_NONE, &as_json, "Print JSON, for a bug report", nullptr},
         G_OPTION_ENTRY_NULL,
     };
-    g_auto(GStrv) operands = command_parse(&command_doctor, argv, entries, NULL, 0, 0, error);
+    g_auto(GStrv) operands = command_parse(&command_doctor, argv, entries, nullptr, 0, 0, error);
     if (!operands)
         return EXIT_ERROR;
     interrupt_install();

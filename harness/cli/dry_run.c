@@ -15,7 +15,7 @@ static unsigned list_cells(const GPtrArray *cells, json_t *json, unsigned *build
             continue;
         }
         count++;
-        g_autofree char *flags = json ? NULL : axes_to_flags(&cell->axes);
+        g_autofree char *flags = json ? nullptr : axes_to_flags(&cell->axes);
         if (json)
             json_array_append_new(json, json_of_cell(cell));
         else if (cell->detail)
@@ -28,7 +28,7 @@ static unsigned list_cells(const GPtrArray *cells, json_t *json, unsigned *build
 
 void dry_run_print(const GPtrArray *plans, bool as_json)
 {
-    g_autoptr(json_t) json = as_json ? json_pack("{s[]s[]}", "cells", "left_out") : NULL;
+    g_autoptr(json_t) json = as_json ? json_pack("{s[]s[]}", "cells", "left_out") : nullptr;
     unsigned cells = 0, left_out = 0, builds_only = 0;
     for (guint i = 0; i < plans->len; i++) {
         const Plan *plan = plans->pdata[i];

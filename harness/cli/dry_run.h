@@ -2,6 +2,5 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 void dry_run_print(const GPtrArray *plans, bool as_json);

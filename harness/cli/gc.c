@@ -34,7 +34,7 @@ static bool trim_database(const GcOptions *options, const ResultsOptions *result
 
 static void print_database(const char *path, const TrimResult *dropped, const char *verb)
 {
-    struct stat status = {0};
+    struct stat status = {};
     stat(path, &status);
     g_autofree char *size = g_format_size((guint64)status.st_size);
     printf("%s: %s %u cell%s, %u whole run%s and %u stored file%s; it takes %s.\n", path, verb,
@@ -68,7 +68,7 @@ static bool collect(const GcOptions *options, const ResultsOptions *results, GEr
                          "gc: --older-than, --keep and --cache-size take 0 or more");
     /* With no database here there is still the cache. */
     bool has_database = results->db || g_file_test(COMMAND_DEFAULT_DB, G_FILE_TEST_EXISTS);
-    TrimResult dropped = {0};
+    TrimResult dropped = {};
     if (has_database && !trim_database(options, results, &dropped, error))
         return false;
     CacheTotals totals = cache_trim(&(CacheTrim){
@@ -89,7 +89,7 @@ static bool collect(const GcOptions *options, const ResultsOptions *results, GEr
 
 static int run_gc(char **argv, GError **error)
 {
-    g_auto(ResultsOptions) results = {0};
+    g_auto(ResultsOptions) results = {};
     GcOptions options = {.days = 30, .keep_runs = 10, .cache_megabytes = 2000};
     const GOptionEntry entries[] = {
         {"older-than", 0, 0, G_OPTION_ARG_INT, &options.days,
@@ -98,12 +98,12 @@ static int run_gc(char **argv, GError **error)
          "Leave this many of the latest runs whole (10)", "N"},
         {"cache-size", 0, 0, G_OPTION_ARG_INT, &options.cache_megabytes,
          "Shrink the build cache to this size (2000)", "MB"},
-        {"dry-run", 'n', 0, G_OPTION_ARG_NONE, &options.dry_run, "Only say what would go", NULL},
+        {"dry-run", 'n', 0, G_OPTION_ARG_NONE, &options.dry_run, "Only say what would go", nullptr},
         RESULTS_JSON_OPTION(results),
         RESULTS_DB_OPTION(results),
-        {0},
+        {},
     };
-    g_auto(GStrv) operands = command_parse(&command_gc, argv, entries, NULL, 0, 0, error);
+    g_auto(GStrv) operands = command_parse(&command_gc, argv, entries, nullptr, 0, 0, error);
     return operands && collect(&options, &results, error) ? EXIT_CLEAN : EXIT_ERROR;
 }
 

@@ -48,7 +48,7 @@ static void print_findings(const RunRecord *run, unsigned total, const ResultsOp
     Pen pen = results_pen(results);
     g_autoptr(Table) table = table_new(7);
     add_headings(table, (const char *[]){"id", "state", "kernel", "verdict", "blame", "runs",
-                                         "summary", NULL});
+                                         "summary", nullptr});
     for (guint i = 0; i < run->findings->len; i++)
         add_finding(table, run->findings->pdata[i]);
     if (run->findings->len)
@@ -108,7 +108,7 @@ static bool list_runs(Store *store, const ResultsOptions *results, GError **erro
     Pen pen = results_pen(results);
     g_autoptr(Table) table = table_new(8);
     add_headings(table, (const char *[]){"run", "started", "cells", "pass", "not-run", "findings",
-                                         "", "", NULL});
+                                         "", "", nullptr});
     for (guint i = 0; i < runs->len; i++)
         add_summary(table, &g_array_index(runs, RunSummary, i));
     table_write(table, &pen, 0, 0);
@@ -140,13 +140,13 @@ static void print_cells(const GPtrArray *cells, const ResultsOptions *results)
 {
     g_autoptr(Table) table = table_new(AXIS_COUNT + 5);
     bool varies[AXIS_COUNT];
-    add_headings(table, (const char *[]){"id", "kernel", NULL});
+    add_headings(table, (const char *[]){"id", "kernel", nullptr});
     for (Axis axis = 0; (int)axis < AXIS_COUNT; axis++) {
         g_autoptr(GPtrArray) values = selection_values(cells, axis, true);
         varies[axis] = values->len > 1;
         table_add(table, INK_FAINT, "%s", varies[axis] ? axis_table[axis].flag : "");
     }
-    add_headings(table, (const char *[]){"", "verdict", "detail", NULL});
+    add_headings(table, (const char *[]){"", "verdict", "detail", nullptr});
     for (guint i = 0; i < cells->len; i++)
         add_cell(table, cells->pdata[i], varies);
     Pen pen = results_pen(results);
@@ -184,21 +184,21 @@ static bool list(const ListOptions *options, const ResultsOptions *results, GErr
 
 static int run_list(char **argv, GError **error)
 {
-    g_auto(ResultsOptions) results = {0};
-    ListOptions options = {0};
+    g_auto(ResultsOptions) results = {};
+    ListOptions options = {};
     const GOptionEntry entries[] = {
         {"run", 0, 0, G_OPTION_ARG_STRING, &options.run, "Only this run, or 'latest'", "RUN"},
-        {"runs", 0, 0, G_OPTION_ARG_NONE, &options.runs, "List the runs", NULL},
+        {"runs", 0, 0, G_OPTION_ARG_NONE, &options.runs, "List the runs", nullptr},
         {"cells", 0, 0, G_OPTION_ARG_NONE, &options.cells, "List the cells of a run (the latest)",
-         NULL},
+         nullptr},
         {"all", 0, 0, G_OPTION_ARG_NONE, &options.all,
-         "Every finding, not the 50 most recent; or control and build-only cells too", NULL},
+         "Every finding, not the 50 most recent; or control and build-only cells too", nullptr},
         RESULTS_JSON_OPTION(results),
         RESULTS_DB_OPTION(results),
         RESULTS_TRIAGE_OPTION(results),
-        {0},
+        {},
     };
-    g_auto(GStrv) operands = command_parse(&command_list, argv, entries, NULL, 0, 0, error);
+    g_auto(GStrv) operands = command_parse(&command_list, argv, entries, nullptr, 0, 0, error);
     bool is_done = operands && list(&options, &results, error);
     g_free(options.run);
     return is_done ? EXIT_CLEAN : EXIT_ERROR;

@@ -14,7 +14,7 @@ static void print_usage(FILE *stream)
           "at fault.\n\nCommands:\n",
           stream);
     for (size_t i = 0; i < command_count; i++) {
-        const char *summary = command_table[i] ? command_table[i]->summary : NULL;
+        const char *summary = command_table[i]->summary;
         if (summary)
             fprintf(stream, "  %-10s %.*s\n", command_table[i]->name, (int)strcspn(summary, "\n"),
                     summary);
@@ -28,8 +28,6 @@ static int dispatch(char **argv, GError **error)
 {
     g_autofree const char **names = g_new0(const char *, command_count + 1);
     for (size_t i = 0, listed = 0; i < command_count; i++) {
-        if (!command_table[i])
-            continue;
         if (strcmp(command_table[i]->name, argv[0]) == 0)
             return command_table[i]->run(argv, error);
         if (command_table[i]->summary)
@@ -48,7 +46,7 @@ int main(int argc, char **argv)
         print_usage(stderr);
         return EXIT_ERROR;
     }
-    if (g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, argv[1])) {
+    if (g_strv_contains((const char *[]){"--help", "-h", "help", nullptr}, argv[1])) {
         print_usage(stdout);
         return EXIT_CLEAN;
     }
@@ -56,7 +54,7 @@ int main(int argc, char **argv)
         puts("diffkern " DK_VERSION);
         return EXIT_CLEAN;
     }
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     int status = dispatch(argv + 1, &error);
     if (!error && (fflush(stdout) != 0 || ferror(stdout)))
         error_set(&error, DK_ERROR_ENVIRONMENT, "cannot write to standard output");

@@ -31,7 +31,7 @@ static const Definition statuses[] = {
     {"1", "There are findings."},
     {"2", "Bad usage, manifest or environment."},
     {"3", "Nothing was found, but not everything was checked."},
-    {0},
+    {},
 };
 
 static const Definition variables[] = {
@@ -45,14 +45,14 @@ static const Definition variables[] = {
     {"CC", "The C compiler for references."},
     {"MAMBA_EXE", "The micromamba that installs toolchains."},
     {"NO_COLOR", "Turns colour off."},
-    {0},
+    {},
 };
 
 static const Definition files[] = {
     {COMMAND_DEFAULT_DB, "The results, in SQLite. --db names another."},
     {"$XDG_DATA_HOME/diffkern", "Installed toolchains (default: ~/.local/share/diffkern)."},
     {"$XDG_CACHE_HOME/diffkern", "Builds; it is safe to delete (default: ~/.cache/diffkern)."},
-    {0},
+    {},
 };
 
 /* As one or more lines in which roff takes nothing for a request. */
@@ -100,7 +100,7 @@ static void print_option(const GOptionEntry *entry)
 
 void manual_print_command(const Command *command, const GOptionEntry *entries)
 {
-    g_autofree char *usage = g_strjoin(" ", "diffkern", command->name, command->operands, NULL);
+    g_autofree char *usage = g_strjoin(" ", "diffkern", command->name, command->operands, nullptr);
     puts(".SS");
     print_text(g_strchomp(usage));
     print_text(command->summary);
@@ -113,13 +113,13 @@ void manual_print_command(const Command *command, const GOptionEntry *entries)
 
 static int run(char **argv, GError **error)
 {
-    g_auto(GStrv) operands = command_parse(&command_manual, argv, NULL, NULL, 0, 0, error);
+    g_auto(GStrv) operands = command_parse(&command_manual, argv, nullptr, nullptr, 0, 0, error);
     if (!operands)
         return EXIT_ERROR;
     fputs(opening, stdout);
     for (size_t i = 0; i < command_count; i++) {
         const Command *command = command_table[i];
-        if (!command || !command->summary)
+        if (!command->summary)
             continue;
         command_describe(command, COMMAND_DESCRIBE_MANUAL);
         for (const Command *const *action = command->actions; action && *action; action++)

@@ -65,7 +65,7 @@ void matrix_options_init(MatrixOptions *options)
         {"timeout", 0, 0, G_OPTION_ARG_DOUBLE, &options->timeout_s,
          "Limit on each compiler, reference and GPU launch (default: 120)", "SECONDS"},
     };
-    G_STATIC_ASSERT(AXIS_COUNT + G_N_ELEMENTS(others) < G_N_ELEMENTS(options->entries));
+    static_assert(AXIS_COUNT + G_N_ELEMENTS(others) < G_N_ELEMENTS(options->entries));
     memcpy(options->entries + AXIS_COUNT, others, sizeof others);
     options->limit_entries = options->entries + AXIS_COUNT + G_N_ELEMENTS(others) - 2;
 }
@@ -89,10 +89,10 @@ static bool check_count(const char *flag, int value, int most, GError **error)
 
 static bool count_seeds(const MatrixOptions *options, Matrix *matrix, GError **error)
 {
-    char **given = options->axes[AXIS_SEED] ? matrix->values[AXIS_SEED] : NULL;
+    char **given = options->axes[AXIS_SEED] ? matrix->values[AXIS_SEED] : nullptr;
     if (given && given[1])
         return error_set(error, DK_ERROR_INPUT, "--seeds counts on from one --seed, not several");
-    uint64_t first = given ? g_ascii_strtoull(given[0], NULL, 10) : 1;
+    uint64_t first = given ? g_ascii_strtoull(given[0], nullptr, 10) : 1;
     g_strfreev(matrix->values[AXIS_SEED]);
     matrix->values[AXIS_SEED] = g_new0(char *, (size_t)options->seeds + 1);
     for (int i = 0; i < options->seeds; i++)
@@ -115,15 +115,16 @@ bool matrix_options_check_limits(const MatrixOptions *options, GError **error)
 Matrix *matrix_options_matrix(const MatrixOptions *options, GError **error)
 {
     if (!matrix_options_check_limits(options, error))
-        return NULL;
+        return nullptr;
     g_autoptr(Matrix) matrix = options->matrix ? matrix_load(options->matrix, error) : matrix_new();
     for (Axis axis = 0; matrix && (int)axis < AXIS_COUNT; axis++) {
-        g_autofree char *list = options->axes[axis] ? g_strjoinv(",", options->axes[axis]) : NULL;
+        g_autofree char *list =
+            options->axes[axis] ? g_strjoinv(",", options->axes[axis]) : nullptr;
         if (list && !matrix_set(matrix, axis, list, error))
-            return NULL;
+            return nullptr;
     }
     if (matrix && options->seeds != UNSET && !count_seeds(options, matrix, error))
-        return NULL;
+        return nullptr;
     return g_steal_pointer(&matrix);
 }
 
@@ -143,21 +144,21 @@ static void append_words(GString *text, const char *flag, char **values)
 /* A catalogue kernel goes by its name, which means the same on any machine. */
 static char *selector_of(const MatrixOptions *options, const char *path, const char *name)
 {
-    g_autofree char *catalogue = files_data_path("kernels/", NULL);
+    g_autofree char *catalogue = files_data_path("kernels/", nullptr);
     bool by_name = catalogue && g_str_has_prefix(path, catalogue);
     GString *text = g_string_new("");
     g_autofree char *word = files_shell_word(by_name ? name : path);
     g_string_append(text, word);
     append_words(text, "-D", options->defines);
     append_words(text, "-I", options->include_dirs);
-    append_words(text, "--lock", (char *[]){options->lock, NULL});
+    append_words(text, "--lock", (char *[]){options->lock, nullptr});
     return g_string_free(text, FALSE);
 }
 
 bool matrix_options_check_hosts(const Matrix *matrix, GError **error)
 {
     for (char **cpu = matrix->values[AXIS_HOST_CPU]; cpu && *cpu; cpu++) {
-        g_autoptr(GError) problem = NULL;
+        g_autoptr(GError) problem = nullptr;
         if (!host_cpu_check(*cpu, &problem) && g_error_matches(problem, DK_ERROR, DK_ERROR_INPUT)) {
             g_propagate_error(error, g_steal_pointer(&problem));
             return false;
@@ -171,14 +172,14 @@ GPtrArray *matrix_options_jobs(const MatrixOptions *options, const char *const *
 {
     g_autoptr(GPtrArray) paths = catalogue_select(words, error);
     if (!paths)
-        return NULL;
+        return nullptr;
     ManifestOverrides overrides = {(const char *const *)options->defines,
                                    (const char *const *)options->include_dirs};
     g_autoptr(GPtrArray) jobs = g_ptr_array_new_with_free_func((GDestroyNotify)job_free);
     for (guint i = 0; i < paths->len; i++) {
         Manifest *manifest = manifest_load(paths->pdata[i], &overrides, error);
         if (!manifest)
-            return NULL;
+            return nullptr;
         g_autofree char *selector = selector_of(options, paths->pdata[i], manifest_name(manifest));
         Job *job = job_from_manifest(manifest, selector);
         g_ptr_array_add(jobs, job);
@@ -188,7 +189,7 @@ GPtrArray *matrix_options_jobs(const MatrixOptions *options, const char *const *
             error_set(error, DK_ERROR_INPUT, "%s: the name '%s' is taken by %s",
                       (const char *)paths->pdata[i], job->name,
                       (const char *)paths->pdata[earlier]);
-            return NULL;
+            return nullptr;
         }
     }
     return g_steal_pointer(&jobs);
@@ -208,7 +209,7 @@ GPtrArray *matrix_options_plans(const GPtrArray *jobs, const Domain *domain, GEr
     for (guint i = 0; i < jobs->len; i++) {
         Plan *plan = plan_new(jobs->pdata[i], domain, error);
         if (!plan)
-            return NULL;
+            return nullptr;
         g_ptr_array_add(plans, plan);
     }
     return g_steal_pointer(&plans);
@@ -230,8 +231,8 @@ bool matrix_options_may_use_gpu(const Matrix *matrix)
 
 bool matrix_options_gpu(const Matrix *matrix, Gpu *gpu, const GpuInfo **info, GError **error)
 {
-    g_autoptr(GError) problem = NULL;
-    *info = gpu ? gpu_info(gpu, &problem) : NULL;
+    g_autoptr(GError) problem = nullptr;
+    *info = gpu ? gpu_info(gpu, &problem) : nullptr;
     if (problem && requires_gpu(matrix))
         return error_set(error, DK_ERROR_ENVIRONMENT,
                          "this run needs a GPU, but %s. With --on emu it runs without one",
@@ -246,8 +247,8 @@ bool matrix_options_shard(const char *text, unsigned *index, unsigned *count, GE
     guint64 which = 0, total = 0;
     g_auto(GStrv) parts = g_strsplit(text ?: "", "/", 0);
     if (text && (g_strv_length(parts) != 2 ||
-                 !g_ascii_string_to_unsigned(parts[1], 10, 1, SHARD_LIMIT, &total, NULL) ||
-                 !g_ascii_string_to_unsigned(parts[0], 10, 1, total, &which, NULL)))
+                 !g_ascii_string_to_unsigned(parts[1], 10, 1, SHARD_LIMIT, &total, nullptr) ||
+                 !g_ascii_string_to_unsigned(parts[0], 10, 1, total, &which, nullptr)))
         return error_set(error, DK_ERROR_INPUT,
                          "--shard: expected I/N with I from 1 to N, such as 2/4, found '%s'", text);
     *index = (unsigned)which;

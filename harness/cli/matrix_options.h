@@ -50,12 +50,12 @@ EngineOptions matrix_options_engine(const MatrixOptions *options);
 /* A Plan for each Job. */
 GPtrArray *matrix_options_plans(const GPtrArray *jobs, const Domain *domain, GError **error);
 
-/* Waits for `gpu`, which is NULL if none was opened. A missing GPU is an error only if the matrix
- * asks for one; otherwise `info` is NULL, and a broken driver gets a note on standard error. */
+/* Waits for `gpu`, which is null if none was opened. A missing GPU is an error only if the matrix
+ * asks for one; otherwise `info` is null, and a broken driver gets a note on standard error. */
 bool matrix_options_gpu(const Matrix *matrix, Gpu *gpu, const GpuInfo **info, GError **error);
 
 /* Whether the GPU matters to this matrix: it may run there, or take its arch from there. */
 bool matrix_options_may_use_gpu(const Matrix *matrix);
 
-/* Parses "I/N". NULL gives zeros. */
+/* Parses "I/N". null gives zeros. */
 bool matrix_options_shard(const char *text, unsigned *index, unsigned *count, GError **error);

@@ -62,7 +62,7 @@ static int merge(char **argv, GError **error)
     g_auto(Conclusion) conclusion;
     conclusion_init(&conclusion);
     g_auto(GStrv) paths =
-        command_parse(&command_merge, argv, conclusion.entries, NULL, 1, G_MAXUINT, error);
+        command_parse(&command_merge, argv, conclusion.entries, nullptr, 1, G_MAXUINT, error);
     if (!paths || !conclusion_prepare(&conclusion, error))
         return EXIT_ERROR;
     g_autoptr(GPtrArray) shards = g_ptr_array_new_with_free_func(shard_free);
@@ -73,7 +73,7 @@ static int merge(char **argv, GError **error)
     if (!check_shards(shards, error))
         return EXIT_ERROR;
     g_autoptr(Store) store = store_open(conclusion_db(&conclusion), STORE_CREATE, error);
-    g_autoptr(RunRecord) run = store ? shards_merge(store, shards, error) : NULL;
+    g_autoptr(RunRecord) run = store ? shards_merge(store, shards, error) : nullptr;
     return run ? conclusion_report(&conclusion, run, error) : EXIT_ERROR;
 }
 

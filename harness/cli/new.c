@@ -27,16 +27,16 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, options_clear)
 /* `path` as a manifest in `folder` should name it. */
 static char *relative_path(const char *path, const char *folder)
 {
-    g_autofree char *target = g_canonicalize_filename(path, NULL);
-    g_autofree char *base = g_canonicalize_filename(folder, NULL);
-    g_autoptr(GString) climb = g_string_new(NULL);
+    g_autofree char *target = g_canonicalize_filename(path, nullptr);
+    g_autofree char *base = g_canonicalize_filename(folder, nullptr);
+    g_autoptr(GString) climb = g_string_new(nullptr);
     for (char *slash; (slash = strrchr(base, '/')); *slash = '\0') {
         size_t length = strlen(base);
         if (strncmp(target, base, length) == 0 && strchr("/", target[length])) {
             g_autofree char *relative =
-                g_strconcat(climb->str, target[length] ? target + length + 1 : ".", NULL);
+                g_strconcat(climb->str, target[length] ? target + length + 1 : ".", nullptr);
             /* Through a link, ".." leads somewhere else. */
-            g_autofree char *check = g_build_filename(folder, relative, NULL);
+            g_autofree char *check = g_build_filename(folder, relative, nullptr);
             if (!g_file_test(folder, G_FILE_TEST_EXISTS) || g_file_test(check, G_FILE_TEST_EXISTS))
                 return g_steal_pointer(&relative);
             break;
@@ -52,7 +52,7 @@ static char *output_path(const Options *options, const char *source_path)
     if (output && !g_file_test(output, G_FILE_TEST_IS_DIR) && !g_str_has_suffix(output, "/"))
         return g_strdup(output);
     g_autofree char *folder = output ? g_strdup(output) : g_path_get_dirname(source_path);
-    return g_build_filename(g_str_equal(folder, ".") ? "" : folder, "kernel.yaml", NULL);
+    return g_build_filename(g_str_equal(folder, ".") ? "" : folder, "kernel.yaml", nullptr);
 }
 
 static void print_next_steps(const GPtrArray *kernels, const char *path)
@@ -77,7 +77,7 @@ static bool write_draft(const Options *options, const char *source_path, GError 
     for (char **include = options->includes; include && *include; include++) {
         if (!g_file_test(*include, G_FILE_TEST_IS_DIR))
             return error_set(error, DK_ERROR_INPUT, "-I: the folder %s does not exist", *include);
-        g_ptr_array_add(source->include_dirs, g_canonicalize_filename(*include, NULL));
+        g_ptr_array_add(source->include_dirs, g_canonicalize_filename(*include, nullptr));
         g_autofree char *typed = *include;
         *include = relative_path(typed, folder);
     }
@@ -101,7 +101,7 @@ static bool write_draft(const Options *options, const char *source_path, GError 
 
 static int run(char **argv, GError **error)
 {
-    g_auto(Options) options = {0};
+    g_auto(Options) options = {};
     const GOptionEntry entries[] = {
         {"entry", 0, 0, G_OPTION_ARG_STRING, &options.entry,
          "The kernel, with any template arguments (default: the first)", "NAME"},
@@ -110,10 +110,10 @@ static int run(char **argv, GError **error)
         {"include", 'I', 0, G_OPTION_ARG_FILENAME_ARRAY, &options.includes, "A folder of headers",
          "DIR"},
         {"define", 'D', 0, G_OPTION_ARG_STRING_ARRAY, &options.defines, "A macro", "NAME[=VALUE]"},
-        {"force", 0, 0, G_OPTION_ARG_NONE, &options.force, "Replace an existing manifest", NULL},
+        {"force", 0, 0, G_OPTION_ARG_NONE, &options.force, "Replace an existing manifest", nullptr},
         G_OPTION_ENTRY_NULL,
     };
-    g_auto(GStrv) operands = command_parse(&command_new, argv, entries, NULL, 1, 1, error);
+    g_auto(GStrv) operands = command_parse(&command_new, argv, entries, nullptr, 1, 1, error);
     return operands && write_draft(&options, operands[0], error) ? EXIT_CLEAN : EXIT_ERROR;
 }
 

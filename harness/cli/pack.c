@@ -12,8 +12,8 @@
 /* The cells are planned for a GPU whether or not this machine has one. */
 static Domain *packing_domain(Matrix *matrix, const Toolbox *toolbox, GError **error)
 {
-    g_autoptr(Gpu) gpu = matrix->values[AXIS_ARCH] ? NULL : gpu_open();
-    const GpuInfo *info = gpu ? gpu_info(gpu, NULL) : NULL;
+    g_autoptr(Gpu) gpu = matrix->values[AXIS_ARCH] ? nullptr : gpu_open();
+    const GpuInfo *info = gpu ? gpu_info(gpu, nullptr) : nullptr;
     g_clear_pointer(&matrix->values[AXIS_ON], g_strfreev);
     return domain_new(matrix, toolbox, info ? info->arch : DOMAIN_DEFAULT_ARCH, error);
 }
@@ -41,12 +41,12 @@ static bool summarise(const char *path, const GPtrArray *plans, bool builds_only
 
 static int pack(char **argv, GError **error)
 {
-    g_autofree char *output = NULL;
+    g_autofree char *output = nullptr;
     gboolean builds_only = FALSE;
     const GOptionEntry entries[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "The bundle to write", "FILE"},
         {"builds-only", 0, 0, G_OPTION_ARG_NONE, &builds_only,
-         "Leave out inputs and expected outputs, for 'run KERNEL --builds FILE'", NULL},
+         "Leave out inputs and expected outputs, for 'run KERNEL --builds FILE'", nullptr},
         G_OPTION_ENTRY_NULL,
     };
     g_auto(MatrixOptions) choice;
@@ -66,10 +66,10 @@ static int pack(char **argv, GError **error)
     g_autoptr(GPtrArray) jobs =
         matrix && matrix_options_check_hosts(matrix, error)
             ? matrix_options_jobs(&choice, (const char *const *)words, error)
-            : NULL;
-    g_autoptr(Toolbox) toolbox = jobs ? matrix_options_toolbox(&choice, error) : NULL;
-    g_autoptr(Domain) domain = toolbox ? packing_domain(matrix, toolbox, error) : NULL;
-    g_autoptr(GPtrArray) plans = domain ? matrix_options_plans(jobs, domain, error) : NULL;
+            : nullptr;
+    g_autoptr(Toolbox) toolbox = jobs ? matrix_options_toolbox(&choice, error) : nullptr;
+    g_autoptr(Domain) domain = toolbox ? packing_domain(matrix, toolbox, error) : nullptr;
+    g_autoptr(GPtrArray) plans = domain ? matrix_options_plans(jobs, domain, error) : nullptr;
     if (!plans)
         return EXIT_ERROR;
 

@@ -40,13 +40,13 @@ static GBytes *load_source(const Pair *pair, int side)
 {
     return pair->cells[side] ? exhibit_stored_source(pair->store, pair->runs[side], pair->finding,
                                                      pair->cells[side]->kernel)
-                             : NULL;
+                             : nullptr;
 }
 
 DiffLayout pair_layout(Pair *pair, unsigned context, unsigned line_limit)
 {
     for (int side = 0; side < SIDE_COUNT; side++) {
-        g_autoptr(GBytes) source = pair->sources[side] ? NULL : load_source(pair, side);
+        g_autoptr(GBytes) source = pair->sources[side] ? nullptr : load_source(pair, side);
         if (source)
             pair->sources[side] = results_source_lines(source);
     }
@@ -58,14 +58,14 @@ static GBytes *lacks(const CellRecord *cell, const char *what, const char *why, 
 {
     error_set(error, DK_ERROR_UNSUPPORTED, "cell %" PRId64 " has no %s: %s", cell->id, what,
               why ? why : verdict_names[cell->verdict]);
-    return NULL;
+    return nullptr;
 }
 
 static GBytes *output_of(const Build *build, const CellRecord *cell, const char *what,
                          GError **error)
 {
     if (!build)
-        return NULL;
+        return nullptr;
     return build->output ? g_bytes_ref(build->output) : lacks(cell, what, build->detail, error);
 }
 
@@ -87,18 +87,19 @@ static GBytes *rebuild_ir(Pair *pair, int side, GError **error)
         return lacks(cell, "IR", "the database does not hold its source", error);
     g_autoptr(Source) source = source_deserialise(stored, error);
     if (!source || !start_builder(pair, error))
-        return NULL;
+        return nullptr;
     /* For its error, which says how to install a missing one. */
     g_autoptr(GPtrArray) tools = toolbox_select_frontends(pair->toolbox, frontend, error);
     FrontendRequest request = {.axes = cell->axes, .variant = cell->variant, .emit_ir = true};
-    g_autoptr(Build) build = tools ? build_frontend(pair->builder, source, &request, error) : NULL;
+    g_autoptr(Build) build =
+        tools ? build_frontend(pair->builder, source, &request, error) : nullptr;
     return output_of(build, cell, "IR", error);
 }
 
 static GBytes *assemble(Pair *pair, int side, const Axes *axes, GError **error)
 {
     g_autoptr(GBytes) ptx = load_ptx(pair, side, error);
-    g_autoptr(Build) build = ptx ? build_assemble(pair->builder, ptx, axes, error) : NULL;
+    g_autoptr(Build) build = ptx ? build_assemble(pair->builder, ptx, axes, error) : nullptr;
     return output_of(build, pair->cells[side], "SASS", error);
 }
 
@@ -112,16 +113,16 @@ static GBytes *own_cubin(Pair *pair, int side, GError **error)
 {
     const CellRecord *cell = pair->cells[side];
     const char *name = side == SIDE_AFTER ? "failing.cubin" : "passing.cubin";
-    GBytes *cubin = pair->finding ? finding_record_attachment(pair->finding, name) : NULL;
+    GBytes *cubin = pair->finding ? finding_record_attachment(pair->finding, name) : nullptr;
     if (cubin)
         return g_bytes_ref(cubin);
-    if (!hash_is_none(cell->cubin) && (cubin = store_load_blob(pair->store, cell->cubin, NULL)))
+    if (!hash_is_none(cell->cubin) && (cubin = store_load_blob(pair->store, cell->cubin, nullptr)))
         return cubin;
     if (!has_assembler(cell))
         return lacks(cell, "SASS", "the driver's own cubin was not kept", error);
     g_autoptr(GPtrArray) tools =
         toolbox_select_ptxas(pair->toolbox, cell->axes.value[AXIS_PTXAS], error);
-    return tools ? assemble(pair, side, &cell->axes, error) : NULL;
+    return tools ? assemble(pair, side, &cell->axes, error) : nullptr;
 }
 
 static void add_to_label(Exhibit *exhibit, int side, const char *ptxas)
@@ -134,7 +135,7 @@ static void add_to_label(Exhibit *exhibit, int side, const char *ptxas)
 static bool assemble_with(Pair *pair, const Tool *ptxas, GBytes **cubins, Exhibit *exhibit,
                           GError **error)
 {
-    GBytes *made[SIDE_COUNT] = {0};
+    GBytes *made[SIDE_COUNT] = {};
     for (int side = 0; side < SIDE_COUNT; side++) {
         Axes axes = pair->cells[side]->axes;
         axes_set(&axes, AXIS_PTXAS, ptxas->name);
@@ -163,12 +164,12 @@ static bool find_cubins(Pair *pair, GBytes **cubins, Exhibit *exhibit, GError **
     }
     if (cubins[SIDE_BEFORE] && cubins[SIDE_AFTER])
         return true;
-    g_autoptr(GPtrArray) tools = toolbox_select_ptxas(pair->toolbox, NULL, error);
+    g_autoptr(GPtrArray) tools = toolbox_select_ptxas(pair->toolbox, nullptr, error);
     if (!tools)
         return false;
-    g_autoptr(GError) refusal = NULL;
+    g_autoptr(GError) refusal = nullptr;
     for (guint i = tools->len; i-- > 0;) {
-        if (assemble_with(pair, tools->pdata[i], cubins, exhibit, refusal ? NULL : &refusal))
+        if (assemble_with(pair, tools->pdata[i], cubins, exhibit, refusal ? nullptr : &refusal))
             return true;
     }
     return error_set(error, DK_ERROR_UNSUPPORTED, "%s",
@@ -177,14 +178,14 @@ static bool find_cubins(Pair *pair, GBytes **cubins, Exhibit *exhibit, GError **
 
 static bool rebuild_sass(Pair *pair, Exhibit *exhibit, GError **error)
 {
-    GBytes *cubins[SIDE_COUNT] = {0};
+    GBytes *cubins[SIDE_COUNT] = {};
     bool is_done = start_builder(pair, error) && find_cubins(pair, cubins, exhibit, error);
     for (int side = 0; side < SIDE_COUNT; side++) {
-        char *sass = is_done ? build_disassemble(pair->builder, cubins[side], error) : NULL;
+        char *sass = is_done ? build_disassemble(pair->builder, cubins[side], error) : nullptr;
         g_bytes_unref(exhibit->texts[side]);
-        exhibit->texts[side] = sass ? g_bytes_new_take(sass, strlen(sass)) : NULL;
+        exhibit->texts[side] = sass ? g_bytes_new_take(sass, strlen(sass)) : nullptr;
         g_bytes_unref(cubins[side]);
-        is_done = sass != NULL;
+        is_done = sass != nullptr;
     }
     return is_done;
 }
@@ -194,10 +195,10 @@ Exhibit *pair_diff(Pair *pair, Dialect dialect, GError **error)
     if (!pair->cells[SIDE_BEFORE] || !pair->cells[SIDE_AFTER]) {
         error_set(error, DK_ERROR_UNSUPPORTED, "finding %" PRId64 " has no passing cell to compare",
                   pair->finding->id);
-        return NULL;
+        return nullptr;
     }
     g_autoptr(Exhibit) exhibit =
-        exhibit_new(EXHIBIT_DIFF, dialect, dialect_table[dialect].title, NULL, NULL);
+        exhibit_new(EXHIBIT_DIFF, dialect, dialect_table[dialect].title, nullptr, nullptr);
     for (int side = 0; side < SIDE_COUNT; side++) {
         GBytes **text = &exhibit->texts[side];
         exhibit->labels[side] = exhibit_label(pair->cells[side]);
@@ -208,8 +209,8 @@ Exhibit *pair_diff(Pair *pair, Dialect dialect, GError **error)
         if (!*text && dialect == DIALECT_IR)
             *text = rebuild_ir(pair, side, error);
         if (!*text && dialect != DIALECT_SASS)
-            return NULL;
+            return nullptr;
     }
     bool is_whole = exhibit->texts[SIDE_BEFORE] && exhibit->texts[SIDE_AFTER];
-    return is_whole || rebuild_sass(pair, exhibit, error) ? g_steal_pointer(&exhibit) : NULL;
+    return is_whole || rebuild_sass(pair, exhibit, error) ? g_steal_pointer(&exhibit) : nullptr;
 }

@@ -6,7 +6,7 @@
 
 typedef struct {
     Store *store;                 /* this and the records are borrowed */
-    const FindingRecord *finding; /* whose passing and failing cells these are, or NULL */
+    const FindingRecord *finding; /* whose passing and failing cells these are, or null */
     const RunRecord *runs[SIDE_COUNT];
     const CellRecord *cells[SIDE_COUNT];
 

@@ -13,5 +13,8 @@ typedef struct {
 /* A ProgressFunc, with a ProgressLine as its context. */
 void progress_show(const Progress *progress, void *context);
 
+/* Likewise, for a line of any text. */
+void progress_show_text(ProgressLine *line, const char *text);
+
 /* Wipes the line from a terminal. */
 void progress_clear(ProgressLine *line);

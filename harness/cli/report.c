@@ -31,7 +31,7 @@ static bool write_site(Store *store, const SiteOptions *site, GError **error)
     unsigned findings;
     if (!site_write(store, site, &findings, error))
         return false;
-    g_autofree char *index = g_build_filename(site->folder, "index.html", NULL);
+    g_autofree char *index = g_build_filename(site->folder, "index.html", nullptr);
     fprintf(stderr, "Wrote %s, with %u finding%s.\n", index, findings, describe_plural(findings));
     return true;
 }
@@ -42,8 +42,8 @@ static bool report(const ReportOptions *options, const ResultsOptions *results, 
         return error_set(error, DK_ERROR_INPUT,
                          "report: expected -o DIR, --junit FILE or --markdown FILE");
     g_autoptr(Triage) triage = triage_load(results->triage, error);
-    g_autoptr(Store) store = triage ? results_open(results, STORE_READ, error) : NULL;
-    g_autoptr(RunRecord) run = store ? results_load_run(store, options->run, error) : NULL;
+    g_autoptr(Store) store = triage ? results_open(results, STORE_READ, error) : nullptr;
+    g_autoptr(RunRecord) run = store ? results_load_run(store, options->run, error) : nullptr;
     if (!run)
         return false;
     triage_apply(triage, run->findings);
@@ -56,8 +56,8 @@ static bool report(const ReportOptions *options, const ResultsOptions *results, 
 
 static int run_report(char **argv, GError **error)
 {
-    g_auto(ResultsOptions) results = {0};
-    ReportOptions options = {0};
+    g_auto(ResultsOptions) results = {};
+    ReportOptions options = {};
     const GOptionEntry entries[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &options.folder, "Write the HTML report here",
          "DIR"},
@@ -68,9 +68,9 @@ static int run_report(char **argv, GError **error)
          "FILE"},
         RESULTS_DB_OPTION(results),
         RESULTS_TRIAGE_OPTION(results),
-        {0},
+        {},
     };
-    g_auto(GStrv) operands = command_parse(&command_report, argv, entries, NULL, 0, 0, error);
+    g_auto(GStrv) operands = command_parse(&command_report, argv, entries, nullptr, 0, 0, error);
     bool is_done = operands && report(&options, &results, error);
     g_free(options.folder);
     g_free(options.run);

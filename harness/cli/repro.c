@@ -9,18 +9,18 @@
 
 static int repro(char **argv, GError **error)
 {
-    g_auto(ResultsOptions) options = {0};
-    g_autofree char *folder = NULL;
+    g_auto(ResultsOptions) options = {};
+    g_autofree char *folder = nullptr;
     const GOptionEntry entries[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &folder, "The folder to write", "DIR"},
         RESULTS_DB_OPTION(options),
         G_OPTION_ENTRY_NULL,
     };
-    g_auto(GStrv) words = command_parse(&command_repro, argv, entries, NULL, 1, 1, error);
+    g_auto(GStrv) words = command_parse(&command_repro, argv, entries, nullptr, 1, 1, error);
     if (words && !folder)
         error_set(error, DK_ERROR_INPUT, "repro: expected -o DIR");
     g_autoptr(Hunt) hunt =
-        words && folder ? hunt_open(options.db ?: COMMAND_DEFAULT_DB, words[0], error) : NULL;
+        words && folder ? hunt_open(options.db ?: COMMAND_DEFAULT_DB, words[0], error) : nullptr;
     if (!hunt || !folder_check(folder, error) || !(hunt->toolbox = toolbox_discover(error)))
         return EXIT_ERROR;
     hunt->engine.builder =

@@ -23,7 +23,7 @@ Store *results_open(const ResultsOptions *options, StoreMode mode, GError **erro
 
 bool results_parse_id(const char *text, const char *kind, int64_t *id, GError **error)
 {
-    return g_ascii_string_to_signed(text, 10, 1, G_MAXINT64, id, NULL) ||
+    return g_ascii_string_to_signed(text, 10, 1, G_MAXINT64, id, nullptr) ||
            error_set(error, DK_ERROR_INPUT, "expected the number of a %s, found '%s'", kind, text);
 }
 
@@ -32,21 +32,21 @@ RunRecord *results_load_finding(Store *store, const char *id, GError **error)
     int64_t number;
     return results_parse_id(id, "finding", &number, error)
                ? store_load_finding(store, number, error)
-               : NULL;
+               : nullptr;
 }
 
 RunRecord *results_load_cell(Store *store, const char *id, GError **error)
 {
     int64_t number;
     return results_parse_id(id, "cell", &number, error) ? store_load_cell(store, number, error)
-                                                        : NULL;
+                                                        : nullptr;
 }
 
 RunRecord *results_load_run(Store *store, const char *id, GError **error)
 {
     int64_t number = 0;
     if (id && strcmp(id, "latest") != 0 && !results_parse_id(id, "run", &number, error))
-        return NULL;
+        return nullptr;
     return store_load_run(store, number, error);
 }
 
@@ -62,13 +62,13 @@ bool results_apply_triage(const ResultsOptions *options, RunRecord *run, GError 
 
 SourceLines *results_source_lines(GBytes *serialised)
 {
-    g_autoptr(Source) source = serialised ? source_deserialise(serialised, NULL) : NULL;
-    return source ? source_lines_new(source->path, source->text) : NULL;
+    g_autoptr(Source) source = serialised ? source_deserialise(serialised, nullptr) : nullptr;
+    return source ? source_lines_new(source->path, source->text) : nullptr;
 }
 
 Pen results_pen(const ResultsOptions *options)
 {
-    struct winsize size = {0};
+    struct winsize size = {};
     ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
     return pen_start(&(TextOptions){command_use_colour(STDOUT_FILENO), size.ws_col, options->db});
 }

@@ -17,18 +17,17 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ResultsOptions, results_options_clear)
 
 /* Rows for a command's table of GOptionEntry. */
 #define RESULTS_DB_OPTION(options)                                                                 \
-    {                                                                                              \
-        "db", 0, 0, G_OPTION_ARG_FILENAME, &(options).db, "The database (diffkern.db)", "FILE"     \
-    }
+    {"db", 0, 0, G_OPTION_ARG_FILENAME, &(options).db, "The database (diffkern.db)", "FILE"}
 #define RESULTS_TRIAGE_OPTION(options)                                                             \
-    {                                                                                              \
-        "triage", 0, 0, G_OPTION_ARG_FILENAME, &(options).triage,                                  \
-            "The triage file (diffkern-triage.ini)", "FILE"                                        \
-    }
+    {"triage",                                                                                     \
+     0,                                                                                            \
+     0,                                                                                            \
+     G_OPTION_ARG_FILENAME,                                                                        \
+     &(options).triage,                                                                            \
+     "The triage file (diffkern-triage.ini)",                                                      \
+     "FILE"}
 #define RESULTS_JSON_OPTION(options)                                                               \
-    {                                                                                              \
-        "json", 0, 0, G_OPTION_ARG_NONE, &(options).json, "Print JSON", NULL                       \
-    }
+    {"json", 0, 0, G_OPTION_ARG_NONE, &(options).json, "Print JSON", nullptr}
 
 Store *results_open(const ResultsOptions *options, StoreMode mode, GError **error);
 
@@ -36,7 +35,7 @@ Store *results_open(const ResultsOptions *options, StoreMode mode, GError **erro
 bool results_parse_id(const char *text, const char *kind, int64_t *id, GError **error);
 
 /* store_load_finding, store_load_cell and store_load_run for an ID as it was typed. A run may be
- * "latest", as NULL is. */
+ * "latest", as null is. */
 RunRecord *results_load_finding(Store *store, const char *id, GError **error);
 RunRecord *results_load_cell(Store *store, const char *id, GError **error);
 RunRecord *results_load_run(Store *store, const char *id, GError **error);
@@ -44,7 +43,7 @@ RunRecord *results_load_run(Store *store, const char *id, GError **error);
 /* Sets the state of the run's findings, and of those it fixed, from the triage file. */
 bool results_apply_triage(const ResultsOptions *options, RunRecord *run, GError **error);
 
-/* The lines of a serialised Source, or NULL if it cannot be read. */
+/* The lines of a serialised Source, or null if it cannot be read. */
 SourceLines *results_source_lines(GBytes *serialised);
 
 /* A pen for standard output, and the end of it. */

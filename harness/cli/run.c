@@ -51,9 +51,9 @@ static GStrv parse(Run *self, char **argv, GError **error)
     const GOptionEntry entries[] = {
         {"shard", 0, 0, G_OPTION_ARG_STRING, &self->shard, "Run part I of N, for merge", "I/N"},
         {"resume", 0, 0, G_OPTION_ARG_NONE, &self->resume,
-         "Go on with an interrupted run of the same cells", NULL},
+         "Go on with an interrupted run of the same cells", nullptr},
         {"dry-run", 0, 0, G_OPTION_ARG_NONE, &self->dry_run,
-         "List the cells, and why any is left out", NULL},
+         "List the cells, and why any is left out", nullptr},
         G_OPTION_ENTRY_NULL,
     };
     matrix_options_init(&self->choice);
@@ -99,7 +99,7 @@ static bool make_plans(Run *self, GError **error)
     const Toolbox *tools = self->bundle ? bundle_toolbox(self->bundle) : self->toolbox;
     const GpuInfo *gpu;
     if (!matrix_options_gpu(self->matrix, self->gpu, &gpu, error) ||
-        !(self->domain = domain_new(self->matrix, tools, gpu ? gpu->arch : NULL, error)) ||
+        !(self->domain = domain_new(self->matrix, tools, gpu ? gpu->arch : nullptr, error)) ||
         !(self->plans = matrix_options_plans(self->jobs, self->domain, error)))
         return false;
     for (guint i = 0; self->bundle && i < self->plans->len; i++)
@@ -114,7 +114,7 @@ static bool execute(Run *self, GError **error)
     g_autoptr(Store) store = store_open(conclusion_db(&self->conclusion), STORE_CREATE, error);
     if (!store)
         return false;
-    ProgressLine line = {0};
+    ProgressLine line = {};
     Campaign campaign = {.engine = matrix_options_engine(&self->choice),
                          .store = store,
                          .other_shards = self->other_shards,
@@ -135,7 +135,7 @@ static bool execute(Run *self, GError **error)
 
 static int run(char **argv, GError **error)
 {
-    g_auto(Run) self = {0};
+    g_auto(Run) self = {};
     g_auto(GStrv) words = parse(&self, argv, error);
     self.run = conclusion_new_run(argv);
     if (!words || !(self.matrix = matrix_options_matrix(&self.choice, error)) ||
@@ -143,7 +143,7 @@ static int run(char **argv, GError **error)
         !conclusion_prepare(&self.conclusion, error))
         return EXIT_ERROR;
     interrupt_install();
-    self.gpu = matrix_options_may_use_gpu(self.matrix) ? gpu_open() : NULL;
+    self.gpu = matrix_options_may_use_gpu(self.matrix) ? gpu_open() : nullptr;
     if (!load_jobs(&self, (const char *const *)words, error) ||
         !(self.toolbox = matrix_options_toolbox(&self.choice, error)) || !make_plans(&self, error))
         return EXIT_ERROR;

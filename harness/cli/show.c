@@ -26,10 +26,10 @@ typedef struct {
 
 static void write_cells(Pen *pen, const FindingRecord *finding)
 {
-    g_autofree char *values = selection_describe(finding->cells, NULL);
+    g_autofree char *values = selection_describe(finding->cells, nullptr);
     g_autofree char *cells = g_strdup_printf("%u: %s", finding->cells->len, values);
-    g_autofree char *failing = finding->failing ? exhibit_label(finding->failing) : NULL;
-    g_autofree char *passing = finding->passing ? exhibit_label(finding->passing) : NULL;
+    g_autofree char *failing = finding->failing ? exhibit_label(finding->failing) : nullptr;
+    g_autofree char *passing = finding->passing ? exhibit_label(finding->passing) : nullptr;
     pen_field(pen, "cells", INK_PLAIN, cells);
     pen_field(pen, "failing", INK_PLAIN, failing);
     pen_field(pen, "passing", INK_PLAIN, passing ? passing : "no cell");
@@ -45,7 +45,7 @@ static void write_log(Pen *pen, Store *store, const CellRecord *cell, const Show
 
 static void write_diff(Pen *pen, Pair *pair, Dialect dialect, const ShowOptions *options)
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     g_autoptr(Exhibit) diff = pair_diff(pair, dialect, &error);
     if (!diff) {
         pen_gap(pen);
@@ -116,7 +116,7 @@ static void print_json(const RunRecord *run, const ShowOptions *options)
 
 static bool print_raw(Store *store, const CellRecord *cell, bool is_log, GError **error)
 {
-    Hash hash = !cell ? (Hash){0} : is_log ? cell->log : cell->ptx;
+    Hash hash = !cell ? (Hash){} : is_log ? cell->log : cell->ptx;
     if (hash_is_none(hash))
         return error_set(error, DK_ERROR_INPUT, "show: %s",
                          is_log ? "there is no log: only a failed build keeps one"
@@ -165,18 +165,19 @@ static bool load_and_show(const char *id, const ShowOptions *options, GError **e
 
 static int run_show(char **argv, GError **error)
 {
-    ShowOptions options = {0};
+    ShowOptions options = {};
     const GOptionEntry entries[] = {
-        {"cell", 0, 0, G_OPTION_ARG_NONE, &options.cell, "ID is a cell's, not a finding's", NULL},
-        {"log", 0, 0, G_OPTION_ARG_NONE, &options.log, "Print only the compiler's log", NULL},
-        {"ptx", 0, 0, G_OPTION_ARG_NONE, &options.ptx, "Print only the PTX", NULL},
-        {"full", 0, 0, G_OPTION_ARG_NONE, &options.full, "Cut no diff or log short", NULL},
+        {"cell", 0, 0, G_OPTION_ARG_NONE, &options.cell, "ID is a cell's, not a finding's",
+         nullptr},
+        {"log", 0, 0, G_OPTION_ARG_NONE, &options.log, "Print only the compiler's log", nullptr},
+        {"ptx", 0, 0, G_OPTION_ARG_NONE, &options.ptx, "Print only the PTX", nullptr},
+        {"full", 0, 0, G_OPTION_ARG_NONE, &options.full, "Cut no diff or log short", nullptr},
         RESULTS_JSON_OPTION(options.results),
         RESULTS_DB_OPTION(options.results),
         RESULTS_TRIAGE_OPTION(options.results),
-        {0},
+        {},
     };
-    g_auto(GStrv) operands = command_parse(&command_show, argv, entries, NULL, 1, 1, error);
+    g_auto(GStrv) operands = command_parse(&command_show, argv, entries, nullptr, 1, 1, error);
     bool is_done = operands && load_and_show(operands[0], &options, error);
     results_options_clear(&options.results);
     return is_done ? EXIT_CLEAN : EXIT_ERROR;

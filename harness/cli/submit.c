@@ -7,6 +7,7 @@
 #include "harness/bundle/bundle.h"
 #include "harness/cli/command.h"
 #include "harness/cli/conclusion.h"
+#include "harness/cli/fuzz.h"
 #include "harness/cli/matrix_options.h"
 #include "support/error.h"
 #include "support/files.h"
@@ -50,7 +51,7 @@ static GOptionEntry *submission_entries(Submission *self)
         {"sbatch", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->sbatch,
          "An option for the array's sbatch, such as --sbatch=--gpus=1", "OPTION"},
         {"wait", 0, 0, G_OPTION_ARG_NONE, &self->wait,
-         "Wait, print the merged result, and exit as 'run' would", NULL},
+         "Wait, print the merged result, and exit as 'run' would", nullptr},
         G_OPTION_ENTRY_NULL,
     };
     return command_join_entries(entries, self->conclusion.entries);
@@ -59,33 +60,36 @@ static GOptionEntry *submission_entries(Submission *self)
 /* Finds here the mistakes that every task would make. Tools and GPUs are the nodes' business. */
 static bool check_run(char **argv, GError **error)
 {
-    g_auto(Submission) ignored = {0};
+    g_auto(Submission) ignored = {};
     g_autofree GOptionEntry *own = submission_entries(&ignored);
     g_auto(MatrixOptions) choice;
     matrix_options_init(&choice);
     g_autofree GOptionEntry *others = command_join_entries(choice.entries, choice.launch_entries);
     g_auto(GStrv) words = command_parse(&command_submit, argv, own, others, 0, G_MAXUINT, error);
-    g_autoptr(Matrix) matrix = words ? matrix_options_matrix(&choice, error) : NULL;
+    g_autoptr(Matrix) matrix = words ? matrix_options_matrix(&choice, error) : nullptr;
     if (!matrix || (words[0] && bundle_is_one(words[0])))
-        return matrix != NULL;
+        return matrix != nullptr;
     g_autoptr(GPtrArray) jobs = matrix_options_jobs(&choice, (const char *const *)words, error);
-    return jobs != NULL;
+    return jobs != nullptr;
 }
 
 /* Takes out submit's own options, and leaves the rest for the tasks. */
 static bool parse(Submission *self, char **argv, GError **error)
 {
     g_autofree GOptionEntry *entries = submission_entries(self);
-    if (!check_run(argv, error))
+    bool fuzzes = g_strcmp0(argv[1], command_fuzz.name) == 0;
+    if (!fuzzes && !check_run(argv, error))
         return false;
-    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    g_autoptr(GOptionContext) context = g_option_context_new(nullptr);
     g_option_context_set_ignore_unknown_options(context, TRUE);
-    g_option_context_add_main_entries(context, entries, NULL);
-    self->work = g_strdupv(argv);
+    g_option_context_add_main_entries(context, entries, nullptr);
+    self->work = g_strdupv(argv + fuzzes);
     if (!g_option_context_parse_strv(context, &self->work, error))
         return false;
     g_free(self->work[0]);
-    self->work[0] = g_strdup("run");
+    self->work[0] = g_strdup(fuzzes ? command_fuzz.name : command_run.name);
+    if (fuzzes && !fuzz_check_arguments(self->work, error))
+        return false;
     if (self->shards < 1 || self->shards > SHARD_LIMIT)
         return error_set(error, DK_ERROR_INPUT, "--shards: expected 1 to %d, found %d", SHARD_LIMIT,
                          self->shards);
@@ -120,9 +124,10 @@ static GString *script_new(const char *command)
 static GString *shard_script(const Submission *self, const char *folder)
 {
     GString *script = script_new(self->work[0]);
-    g_autofree char *prefix = g_build_filename(folder, "shard-", NULL);
-    g_string_append_printf(script, " --resume --shard \"$SLURM_ARRAY_TASK_ID/%d\" --db",
-                           self->shards);
+    g_autofree char *prefix = g_build_filename(folder, "shard-", nullptr);
+    if (strcmp(self->work[0], command_run.name) == 0)
+        g_string_append(script, " --resume");
+    g_string_append_printf(script, " --shard \"$SLURM_ARRAY_TASK_ID/%d\" --db", self->shards);
     append_word(script, prefix);
     g_string_append(script, "\"$SLURM_ARRAY_TASK_ID\".db");
     for (char **word = self->work + 1; *word; word++)
@@ -158,7 +163,7 @@ static GString *merge_script(const Conclusion *conclusion, const char *folder, c
 typedef struct {
     const char *name; /* of the script, the log and the job */
     const char *folder;
-    const char *partition; /* may be NULL */
+    const char *partition; /* may be null */
     GString *script;       /* taken */
     GStrvBuilder *options; /* taken */
     bool is_array;
@@ -172,27 +177,28 @@ static char *sbatch(Batch batch, int *status, GError **error)
     g_autoptr(GStrvBuilder) options = batch.options;
     g_autofree char *path = g_strdup_printf("%s/%s.sh", batch.folder, batch.name);
     if (!files_write(path, script->str, script->len, error))
-        return NULL;
+        return nullptr;
     g_autoptr(GString) log = g_string_new(batch.folder);
     g_string_replace(log, "%", "%%", 0);
     g_string_append_printf(log, "/%s%s.log", batch.name, batch.is_array ? "-%a" : "");
-    g_autofree char *name = g_strconcat("diffkern-", batch.name, NULL);
-    g_strv_builder_add_many(options, "--parsable", "--job-name", name, "--output", log->str, NULL);
+    g_autofree char *name = g_strconcat("diffkern-", batch.name, nullptr);
+    g_strv_builder_add_many(options, "--parsable", "--job-name", name, "--output", log->str,
+                            nullptr);
     if (batch.partition)
-        g_strv_builder_add_many(options, "--partition", batch.partition, NULL);
-    g_strv_builder_add_many(options, batch.waits ? "--wait" : path, batch.waits ? path : NULL,
-                            NULL);
+        g_strv_builder_add_many(options, "--partition", batch.partition, nullptr);
+    g_strv_builder_add_many(options, batch.waits ? "--wait" : path, batch.waits ? path : nullptr,
+                            nullptr);
 
     g_auto(GStrv) argv = g_strv_builder_end(options);
-    g_auto(ProcessResult) result = {0};
+    g_auto(ProcessResult) result = {};
     if (!process_run(&(ProcessSpec){.argv = (const char *const *)argv}, &result, error))
-        return NULL;
-    const char *printed = g_bytes_get_data(result.output, NULL);
+        return nullptr;
+    const char *printed = g_bytes_get_data(result.output, nullptr);
     size_t digits = strspn(printed, G_CSET_DIGITS);
     if (!digits) {
         error_set(error, DK_ERROR_ENVIRONMENT, "sbatch refused %s: %s", path,
                   g_strchomp(result.log));
-        return NULL;
+        return nullptr;
     }
     *status = result.code;
     return g_strndup(printed, digits);
@@ -201,7 +207,7 @@ static char *sbatch(Batch batch, int *status, GError **error)
 static GStrvBuilder *sbatch_words(const char *flag, const char *value)
 {
     GStrvBuilder *words = g_strv_builder_new();
-    g_strv_builder_add_many(words, "sbatch", flag, value, NULL);
+    g_strv_builder_add_many(words, "sbatch", flag, value, nullptr);
     return words;
 }
 
@@ -222,8 +228,8 @@ static void leg_clear(void *data)
 /* A new folder each time, so that no shard of an earlier night can be merged into this one. */
 static bool submit_array(const Submission *self, Leg *leg, GError **error)
 {
-    g_autofree char *parent = g_canonicalize_filename(self->folder ?: ".", NULL);
-    leg->folder = g_build_filename(parent, "diffkern-shards-XXXXXX", NULL);
+    g_autofree char *parent = g_canonicalize_filename(self->folder ?: ".", nullptr);
+    leg->folder = g_build_filename(parent, "diffkern-shards-XXXXXX", nullptr);
     if (g_mkdir_with_parents(parent, 0777) != 0 || !g_mkdtemp_full(leg->folder, 0777))
         return error_set(error, DK_ERROR_ENVIRONMENT, "%s: %s", parent, g_strerror(errno));
     g_autofree char *range = g_strdup_printf("1-%d", self->shards);
@@ -237,7 +243,7 @@ static bool submit_array(const Submission *self, Leg *leg, GError **error)
     if (leg->array_id)
         fprintf(stderr, "Submitted %d shards as job %s; their logs go to %s\n", self->shards,
                 leg->array_id, leg->folder);
-    return leg->array_id != NULL;
+    return leg->array_id != nullptr;
 }
 
 /* afterany, so that it also follows a task that was killed. Each merge follows the one before,
@@ -245,7 +251,7 @@ static bool submit_array(const Submission *self, Leg *leg, GError **error)
 static char *submit_merge(const Submission *self, const Leg *leg, const char *suffix,
                           const char *previous, int *status, GError **error)
 {
-    g_autofree char *after = g_strjoin(":", "afterany", leg->array_id, previous, NULL);
+    g_autofree char *after = g_strjoin(":", "afterany", leg->array_id, previous, nullptr);
     GStrvBuilder *options = sbatch_words("--dependency", after);
     /* It is charged as the array is, but needs none of its GPUs. */
     for (char **option = self->sbatch; option && *option; option++) {
@@ -268,16 +274,16 @@ static int graver(int a, int b)
 /* sbatch also exits with 1 for a job that was killed, which must not read as findings. */
 static int print_merge(const Leg *leg, int status)
 {
-    g_autofree char *path = g_build_filename(leg->folder, "merge.log", NULL);
-    g_autofree char *log = NULL;
-    g_file_get_contents(path, &log, NULL, NULL);
+    g_autofree char *path = g_build_filename(leg->folder, "merge.log", nullptr);
+    g_autofree char *log = nullptr;
+    g_file_get_contents(path, &log, nullptr, nullptr);
     fputs(log ?: "", stdout);
     return log && *log && status <= EXIT_INCOMPLETE ? status : EXIT_ERROR;
 }
 
 static int submit(char **argv, GError **error)
 {
-    g_auto(Submission) self = {0};
+    g_auto(Submission) self = {};
     if (!parse(&self, argv, error))
         return EXIT_ERROR;
     g_auto(GStrv) partitions = g_strsplit(self.partitions ?: "", ",", 0);
@@ -291,12 +297,12 @@ static int submit(char **argv, GError **error)
             return EXIT_ERROR;
     }
     int worst = EXIT_CLEAN;
-    g_autofree char *previous = NULL;
+    g_autofree char *previous = nullptr;
     for (guint i = 0; i < count; i++) {
         const Leg *leg = &g_array_index(legs, Leg, i);
         int status;
-        char *id =
-            submit_merge(&self, leg, count > 1 ? leg->partition : NULL, previous, &status, error);
+        char *id = submit_merge(&self, leg, count > 1 ? leg->partition : nullptr, previous, &status,
+                                error);
         if (!id)
             return EXIT_ERROR;
         g_free(previous);
@@ -314,7 +320,8 @@ const Command command_submit = {
     .name = "submit",
     .operands = "[KERNEL...]",
     .summary = "Spread a run over a Slurm cluster, and merge its shards into --db\n\n"
-               "It takes the kernels and options of 'run'.",
-    .example = "  diffkern submit --matrix nightly --shards 16 --partition gpu --sbatch=--gpus=1",
+               "It takes the kernels and options of 'run', or 'fuzz' and the options of that.",
+    .example = "  diffkern submit --matrix nightly --shards 16 --partition gpu --sbatch=--gpus=1\n"
+               "  diffkern submit fuzz --target frontend --time 3600 --shards 16",
     .run = submit,
 };

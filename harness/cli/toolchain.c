@@ -38,7 +38,7 @@ static json_t *available_json(Installer *installer, GError **error)
     for (int kind = 0; kind < TOOL_KIND_COUNT; kind++) {
         const GPtrArray *versions = installer_available(installer, (ToolKind)kind, error);
         if (!versions)
-            return NULL;
+            return nullptr;
         json_t *list = json_array();
         for (guint i = 0; i < versions->len; i++)
             json_array_append_new(list, json_string(versions->pdata[i]));
@@ -73,7 +73,7 @@ static bool list_available(bool as_json, GError **error)
         inventory_print_json(json_pack("{sO}", "available", available));
     else if (available)
         print_available(available);
-    return available != NULL;
+    return available != nullptr;
 }
 
 static int run_list(char **argv, GError **error)
@@ -81,11 +81,11 @@ static int run_list(char **argv, GError **error)
     gboolean available = FALSE;
     gboolean as_json = FALSE;
     const GOptionEntry entries[] = {
-        {"available", 0, 0, G_OPTION_ARG_NONE, &available, "List what can be installed", NULL},
-        {"json", 0, 0, G_OPTION_ARG_NONE, &as_json, "Print JSON", NULL},
-        {0},
+        {"available", 0, 0, G_OPTION_ARG_NONE, &available, "List what can be installed", nullptr},
+        {"json", 0, 0, G_OPTION_ARG_NONE, &as_json, "Print JSON", nullptr},
+        {},
     };
-    g_auto(GStrv) operands = command_parse(&action_list, argv, entries, NULL, 0, 0, error);
+    g_auto(GStrv) operands = command_parse(&action_list, argv, entries, nullptr, 0, 0, error);
     if (!operands)
         return EXIT_ERROR;
     if (available)
@@ -114,7 +114,7 @@ static bool has_whole_tool(const Toolbox *toolbox, ToolSpec spec)
 
 static bool names_lock_file(const char *operand)
 {
-    if (tool_spec_parse(operand, &(ToolSpec){0}, NULL))
+    if (tool_spec_parse(operand, &(ToolSpec){}, nullptr))
         return false;
     return g_file_test(operand, G_FILE_TEST_IS_REGULAR) || strchr(operand, '/') ||
            g_str_has_suffix(operand, ".lock");
@@ -125,7 +125,7 @@ static GArray *wanted_specs(char **operands, bool only_missing, GError **error)
 {
     g_autoptr(Toolbox) toolbox = toolbox_from_survey(survey_machine(), false, error);
     if (!toolbox)
-        return NULL;
+        return nullptr;
     g_autoptr(GArray) specs = g_array_new(FALSE, FALSE, sizeof(ToolSpec));
     bool needs_kit = false;
     bool has_kit = has_whole_tool(toolbox, (ToolSpec){.kind = TOOL_CUDA});
@@ -136,7 +136,7 @@ static GArray *wanted_specs(char **operands, bool only_missing, GError **error)
             *strrchr(*operands, '@') = '\0';
         ToolSpec spec;
         if (!tool_spec_parse(*operands, &spec, error))
-            return NULL;
+            return nullptr;
         needs_kit |= spec.kind == TOOL_LLVM || spec.kind == TOOL_NVRTC;
         has_kit |= spec.kind == TOOL_CUDA;
         if (!only_missing || !has_whole_tool(toolbox, spec))
@@ -171,19 +171,19 @@ static int run_install(char **argv, GError **error)
     gboolean dry_run = FALSE;
     const GOptionEntry entries[] = {
         {"missing", 0, 0, G_OPTION_ARG_NONE, &only_missing,
-         "Skip a toolchain that is anywhere on this machine", NULL},
+         "Skip a toolchain that is anywhere on this machine", nullptr},
         {"dry-run", 0, 0, G_OPTION_ARG_NONE, &dry_run,
-         "Only print the named toolchains that would be asked for", NULL},
-        {0},
+         "Only print the named toolchains that would be asked for", nullptr},
+        {},
     };
-    g_auto(GStrv) operands = command_parse(&action_install, argv, entries, NULL, 1, ~0u, error);
+    g_auto(GStrv) operands = command_parse(&action_install, argv, entries, nullptr, 1, ~0u, error);
     interrupt_install();
-    g_autoptr(GArray) specs = operands ? wanted_specs(operands, only_missing, error) : NULL;
+    g_autoptr(GArray) specs = operands ? wanted_specs(operands, only_missing, error) : nullptr;
     if (!specs)
         return EXIT_ERROR;
     for (guint i = 0; dry_run && i < specs->len; i++) {
         ToolSpec spec = g_array_index(specs, ToolSpec, i);
-        g_autofree char *name = g_strjoin("@", tool_kind_names[spec.kind], spec.version, NULL);
+        g_autofree char *name = g_strjoin("@", tool_kind_names[spec.kind], spec.version, nullptr);
         puts(name);
     }
     if (dry_run)
@@ -200,7 +200,7 @@ static bool check_holds_tools(const char *path, GError **error)
     survey_add_path(survey, "added", path);
     g_autoptr(Toolbox) toolbox = toolbox_from_survey(survey, true, error);
     if (!toolbox || toolbox_tools(toolbox)->len)
-        return toolbox != NULL;
+        return toolbox != nullptr;
     g_autofree char *problem = place_problem(survey->places->pdata[0]);
     if (problem)
         return error_set(error, DK_ERROR_INPUT, "%s", problem);
@@ -221,21 +221,21 @@ static bool print_added(const char *path, GError **error)
     Survey *own = survey_new();
     survey_add_path(own, "added", path);
     g_autoptr(Toolbox) added = toolbox_from_survey(own, false, error);
-    g_autoptr(Toolbox) all = added ? toolbox_from_survey(survey_machine(), false, error) : NULL;
+    g_autoptr(Toolbox) all = added ? toolbox_from_survey(survey_machine(), false, error) : nullptr;
     for (guint i = 0; all && i < toolbox_tools(added)->len; i++) {
         const Tool *tool = toolbox_tools(added)->pdata[i];
         const Tool *named = toolbox_find_hash(all, tool->kind, tool->hash);
         g_autofree char *label = tool_label(named ? named : tool);
         printf("added %s: %s\n", label, tool->path);
     }
-    return all != NULL;
+    return all != nullptr;
 }
 
 static int run_add(char **argv, GError **error)
 {
-    g_auto(GStrv) operands = command_parse(&action_add, argv, NULL, NULL, 1, ~0u, error);
+    g_auto(GStrv) operands = command_parse(&action_add, argv, nullptr, nullptr, 1, ~0u, error);
     for (char **operand = operands; operands && *operand; operand++) {
-        g_autofree char *path = g_canonicalize_filename(*operand, NULL);
+        g_autofree char *path = g_canonicalize_filename(*operand, nullptr);
         if (!check_holds_tools(path, error) || !places_set_added(path, true, error) ||
             !print_added(path, error))
             return EXIT_ERROR;
@@ -270,7 +270,7 @@ static bool refuse_several(const char *operand, guint count, GError **error)
 static bool remove_discovered(const char *operand, ToolSpec spec, GError **error)
 {
     g_autoptr(Toolbox) toolbox = toolbox_from_survey(survey_machine(), false, error);
-    g_autoptr(GPtrArray) tools = toolbox ? toolbox_select(toolbox, spec) : NULL;
+    g_autoptr(GPtrArray) tools = toolbox ? toolbox_select(toolbox, spec) : nullptr;
     if (!tools)
         return false;
     if (tools->len > 1)
@@ -293,7 +293,7 @@ static bool remove_discovered(const char *operand, ToolSpec spec, GError **error
 
 static bool remove_one(const char *operand, GError **error)
 {
-    g_autofree char *path = g_canonicalize_filename(operand, NULL);
+    g_autofree char *path = g_canonicalize_filename(operand, nullptr);
     g_auto(GStrv) added = places_added();
     if (g_strv_contains((const char *const *)added, path))
         return forget_path(path, error);
@@ -314,7 +314,7 @@ static bool remove_one(const char *operand, GError **error)
 
 static int run_remove(char **argv, GError **error)
 {
-    g_auto(GStrv) operands = command_parse(&action_remove, argv, NULL, NULL, 1, ~0u, error);
+    g_auto(GStrv) operands = command_parse(&action_remove, argv, nullptr, nullptr, 1, ~0u, error);
     for (char **operand = operands; operands && *operand; operand++) {
         if (!remove_one(*operand, error))
             return EXIT_ERROR;
@@ -326,32 +326,33 @@ static GPtrArray *tools_to_lock(const Toolbox *toolbox, char **operands, GError 
 {
     g_autoptr(GPtrArray) tools = g_ptr_array_new();
     if (!*operands)
-        g_ptr_array_extend(tools, (GPtrArray *)toolbox_tools(toolbox), NULL, NULL);
+        g_ptr_array_extend(tools, (GPtrArray *)toolbox_tools(toolbox), nullptr, nullptr);
     for (; *operands; operands++) {
         ToolSpec spec;
-        GPtrArray *selected =
-            tool_spec_parse(*operands, &spec, error) ? toolbox_require(toolbox, spec, error) : NULL;
+        GPtrArray *selected = tool_spec_parse(*operands, &spec, error)
+                                  ? toolbox_require(toolbox, spec, error)
+                                  : nullptr;
         if (!selected)
-            return NULL;
+            return nullptr;
         g_ptr_array_extend_and_steal(tools, selected);
     }
     if (tools->len)
         return g_steal_pointer(&tools);
     error_set(error, DK_ERROR_ENVIRONMENT, "there is no toolchain to lock");
-    return NULL;
+    return nullptr;
 }
 
 static int run_lock(char **argv, GError **error)
 {
-    g_autofree char *output = NULL;
+    g_autofree char *output = nullptr;
     const GOptionEntry entries[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
          "The file to write (" DEFAULT_LOCK_FILE ")", "FILE"},
-        {0},
+        {},
     };
-    g_auto(GStrv) operands = command_parse(&action_lock, argv, entries, NULL, 0, ~0u, error);
-    g_autoptr(Toolbox) toolbox = operands ? toolbox_discover(error) : NULL;
-    g_autoptr(GPtrArray) tools = toolbox ? tools_to_lock(toolbox, operands, error) : NULL;
+    g_auto(GStrv) operands = command_parse(&action_lock, argv, entries, nullptr, 0, ~0u, error);
+    g_autoptr(Toolbox) toolbox = operands ? toolbox_discover(error) : nullptr;
+    g_autoptr(GPtrArray) tools = toolbox ? tools_to_lock(toolbox, operands, error) : nullptr;
     g_autoptr(GPtrArray) foreign = g_ptr_array_new_null_terminated(1, g_free, TRUE);
     const char *path = output ? output : DEFAULT_LOCK_FILE;
     if (!tools || !lock_write(path, toolbox, tools, foreign, error))
@@ -408,18 +409,19 @@ static const Command action_lock = {
 };
 
 static const Command *const actions[] = {&action_list,   &action_install, &action_add,
-                                         &action_remove, &action_lock,    NULL};
+                                         &action_remove, &action_lock,    nullptr};
 
 static int run(char **argv, GError **error)
 {
-    const char *names[G_N_ELEMENTS(actions)] = {0};
+    const char *names[G_N_ELEMENTS(actions)] = {};
     for (size_t i = 0; actions[i]; i++) {
         names[i] = strchr(actions[i]->name, ' ') + 1;
         if (g_strcmp0(argv[1], names[i]) == 0)
             return actions[i]->run(argv + 1, error);
     }
-    char *first_word[] = {argv[0], argv[1], NULL};
-    g_auto(GStrv) operands = command_parse(&command_toolchain, first_word, NULL, NULL, 1, 1, error);
+    char *first_word[] = {argv[0], argv[1], nullptr};
+    g_auto(GStrv) operands =
+        command_parse(&command_toolchain, first_word, nullptr, nullptr, 1, 1, error);
     if (operands) {
         g_autofree char *hint = error_suggestion(operands[0], names);
         error_set(error, DK_ERROR_INPUT, "toolchain: unknown action '%s'%s", operands[0], hint);

@@ -35,7 +35,7 @@ static bool edit(char **ids, const TriageOptions *options, const ResultsOptions 
     if (options->forget && (options->note || options->link))
         return error_set(error, DK_ERROR_INPUT, "triage: --forget takes no --note or --link");
     g_autoptr(Store) store = results_open(results, STORE_READ, error);
-    g_autoptr(Triage) triage = store ? triage_edit(results->triage, error) : NULL;
+    g_autoptr(Triage) triage = store ? triage_edit(results->triage, error) : nullptr;
     if (!triage)
         return false;
     for (char **id = ids; *id; id++) {
@@ -50,17 +50,17 @@ static bool edit(char **ids, const TriageOptions *options, const ResultsOptions 
 
 static int run_triage(char **argv, GError **error)
 {
-    g_auto(ResultsOptions) results = {0};
-    TriageOptions options = {0};
+    g_auto(ResultsOptions) results = {};
+    TriageOptions options = {};
     const GOptionEntry entries[] = {
         {"note", 0, 0, G_OPTION_ARG_STRING, &options.note, "What is known about it", "TEXT"},
         {"link", 0, 0, G_OPTION_ARG_STRING, &options.link, "Its bug report", "URL"},
-        {"forget", 0, 0, G_OPTION_ARG_NONE, &options.forget, "Remove it from the file", NULL},
+        {"forget", 0, 0, G_OPTION_ARG_NONE, &options.forget, "Remove it from the file", nullptr},
         RESULTS_DB_OPTION(results),
         RESULTS_TRIAGE_OPTION(results),
-        {0},
+        {},
     };
-    g_auto(GStrv) ids = command_parse(&command_triage, argv, entries, NULL, 1, G_MAXUINT, error);
+    g_auto(GStrv) ids = command_parse(&command_triage, argv, entries, nullptr, 1, G_MAXUINT, error);
     Pen pen = results_pen(&results);
     bool is_done = ids && edit(ids, &options, &results, &pen, error);
     if (is_done)

@@ -3,21 +3,17 @@
 
 #include "harness/cli/command.h"
 #include "harness/gpu/gpu.h"
+#include "harness/inputs/reference.h"
 #include "support/error.h"
+#include "toolchains/compiler_worker.h"
 #include "toolchains/probe.h"
-
-int nvrtc_worker_main(char **args) __attribute__((weak));
-int llvm_worker_main(char **args) __attribute__((weak));
-int reference_worker_main(char **args) __attribute__((weak));
 
 static const struct {
     const char *role;
     int (*main)(char **args);
 } roles[] = {
-    {"nvrtc", nvrtc_worker_main},
-    {"llvm", llvm_worker_main},
-    {"reference", reference_worker_main},
-    {"gpu", gpu_worker_main},
+    {"nvrtc", nvrtc_worker_main},         {"llvm", llvm_worker_main},
+    {"reference", reference_worker_main}, {"gpu", gpu_worker_main},
     {"probe", probe_worker_main},
 };
 

@@ -65,7 +65,7 @@ static void examine_places(Checkup *checkup)
         g_autofree char *word = files_shell_word(place->path);
         g_autofree char *fix = *place->origin == '$'
                                    ? g_strdup_printf("correct or unset %s", place->origin + 1)
-                                   : g_strconcat("diffkern toolchain remove ", word, NULL);
+                                   : g_strconcat("diffkern toolchain remove ", word, nullptr);
         if (problem)
             advise(checkup, PROBLEM, fix, "%s", problem);
     }
@@ -73,7 +73,7 @@ static void examine_places(Checkup *checkup)
         const Candidate *candidate = survey->candidates->pdata[i];
         g_autofree char *fix =
             g_strconcat("repair or remove it; '" INSTALL, tool_kind_names[candidate->kind],
-                        "' gets another", NULL);
+                        "' gets another", nullptr);
         if (candidate->rejection)
             advise(checkup, was_chosen(candidate->place), fix, "%s was rejected: %s",
                    candidate->path, candidate->rejection);
@@ -83,12 +83,12 @@ static void examine_places(Checkup *checkup)
 static void examine_tools(Checkup *checkup)
 {
     const GPtrArray *tools = toolbox_tools(checkup->toolbox);
-    unsigned counts[TOOL_KIND_COUNT] = {0}, clangs = 0;
+    unsigned counts[TOOL_KIND_COUNT] = {}, clangs = 0;
     bool lacks_libdevice = false;
     for (guint i = 0; i < tools->len; i++) {
         const Tool *tool = tools->pdata[i];
         counts[tool->kind]++;
-        clangs += tool->clang != NULL;
+        clangs += tool->clang != nullptr;
         lacks_libdevice |= tool->kind == TOOL_LLVM && !tool->libdevice;
     }
     if (!clangs && !counts[TOOL_NVRTC])
@@ -116,12 +116,12 @@ static void examine_host_compiler(Checkup *checkup)
 {
     static const char program[] = "#include <math.h>\n#include <stdint.h>\nint32_t n;\n";
     g_autoptr(GBytes) input = g_bytes_new_static(program, strlen(program));
-    g_auto(ProcessResult) result = {0};
-    g_autoptr(GError) error = NULL;
+    g_auto(ProcessResult) result = {};
+    g_autoptr(GError) error = nullptr;
     const char *fix = "install gcc and the C library's headers, or name a compiler in CC";
-    bool is_needed = checkup->data_folder != NULL; /* a bundle holds its expected outputs */
-    if (!host_compiler_run((const char *[]){"-fsyntax-only", "-x", "c", "-", NULL}, input, NULL,
-                           &result, &error))
+    bool is_needed = checkup->data_folder != nullptr; /* a bundle holds its expected outputs */
+    if (!host_compiler_run((const char *[]){"-fsyntax-only", "-x", "c", "-", nullptr}, input,
+                           nullptr, &result, &error))
         advise(checkup, is_needed, fix, "references cannot be built: %s", error->message);
     else if (!process_succeeded(&result))
         advise(checkup, is_needed, fix, "references cannot be built: the C compiler failed: %.*s",
@@ -177,11 +177,11 @@ static void examine_cell(Checkup *checkup, const CellRecord *cell)
 
 static void try_tools(Checkup *checkup)
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     if (!(checkup->data_folder = files_data_path("", &error)))
         advise(checkup, NOTE, "use the whole archive, or 'meson install'", "%s", error->message);
     g_clear_error(&error);
-    checkup->cells = smoke_run(checkup->toolbox, checkup->gpu_info ? checkup->gpu : NULL,
+    checkup->cells = smoke_run(checkup->toolbox, checkup->gpu_info ? checkup->gpu : nullptr,
                                checkup->data_folder, &error);
     if (!checkup->cells) {
         checkup->cells = g_ptr_array_new();
@@ -198,7 +198,7 @@ Checkup *checkup_run(GError **error)
     checkup->advice = g_ptr_array_new_with_free_func(advice_free);
     checkup->gpu = gpu_open();
     if (!(checkup->toolbox = toolbox_from_survey(survey_machine(), true, error)))
-        return NULL;
+        return nullptr;
     checkup->gpu_info = gpu_info(checkup->gpu, &checkup->gpu_problem);
     examine_driver(checkup);
     examine_places(checkup);
@@ -209,7 +209,7 @@ Checkup *checkup_run(GError **error)
     if (!interrupt_requested())
         return g_steal_pointer(&checkup);
     error_set(error, DK_ERROR_INTERRUPTED, "interrupted");
-    return NULL;
+    return nullptr;
 }
 
 void checkup_free(Checkup *checkup)

@@ -12,9 +12,9 @@ typedef struct {
 typedef struct {
     Toolbox *toolbox;
     Gpu *gpu;
-    const GpuInfo *gpu_info; /* NULL without a usable GPU */
+    const GpuInfo *gpu_info; /* null without a usable GPU */
     GError *gpu_problem;     /* why not */
-    char *data_folder;       /* of the catalogue and the device headers; may be NULL */
+    char *data_folder;       /* of the catalogue and the device headers; may be null */
     GPtrArray *cells;        /* from smoke_run */
     GPtrArray *advice;       /* Advice */
 } Checkup;

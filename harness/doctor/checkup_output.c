@@ -10,7 +10,7 @@
 
 static char *describe_system(void)
 {
-    struct utsname kernel = {0};
+    struct utsname kernel = {};
     uname(&kernel);
     g_autofree char *name = g_get_os_info(G_OS_INFO_KEY_PRETTY_NAME);
     return g_strdup_printf("%s, %s %s, %s", name ?: "an unknown system", kernel.sysname,
@@ -104,7 +104,7 @@ static json_t *place_json(const Survey *survey, const Place *place)
         const Candidate *candidate = survey->candidates->pdata[i];
         if (candidate->place != place)
             continue;
-        g_autofree char *label = candidate->tool ? tool_label(candidate->tool) : NULL;
+        g_autofree char *label = candidate->tool ? tool_label(candidate->tool) : nullptr;
         json_array_append_new(
             candidates, json_pack("{so ss? so}", "path", inventory_text(candidate->path), "tool",
                                   label, "rejection", inventory_text(candidate->rejection)));

@@ -6,7 +6,8 @@
 
 static char *ptx_version(const Tool *tool)
 {
-    return tool->max_ptx ? g_strdup_printf("%u.%u", tool->max_ptx / 10, tool->max_ptx % 10) : NULL;
+    return tool->max_ptx ? g_strdup_printf("%u.%u", tool->max_ptx / 10, tool->max_ptx % 10)
+                         : nullptr;
 }
 
 static const char *limitation(const Tool *tool)
@@ -24,7 +25,7 @@ static char *target_range(const Tool *tool)
         return g_strdup("-");
     const char *newest = tool->archs[g_strv_length(tool->archs) - 1];
     return g_strdup_printf("%s-%d", tool->archs[0],
-                           (int)g_ascii_strtoll(newest + strlen("sm_"), NULL, 10));
+                           (int)g_ascii_strtoll(newest + strlen("sm_"), nullptr, 10));
 }
 
 void inventory_print_tools(const Toolbox *toolbox)
@@ -53,7 +54,7 @@ void inventory_print_tools(const Toolbox *toolbox)
 
 json_t *inventory_text(const char *text)
 {
-    g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
+    g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : nullptr;
     return valid ? json_string(valid) : json_null();
 }
 
@@ -73,12 +74,12 @@ json_t *inventory_tools_json(const Toolbox *toolbox)
         const Tool *tool = tools->pdata[i];
         g_autofree char *label = tool_label(tool);
         g_autofree char *ptx = ptx_version(tool);
-        const Place *place = toolbox_place(toolbox, tool, NULL);
+        const Place *place = toolbox_place(toolbox, tool, nullptr);
         json_array_append_new(
             list, json_pack("{ss ss ss ss so ss? so so ss? so so so}", "name", label, "kind",
                             tool_kind_names[tool->kind], "version", tool->version, "hash",
                             hash_hex(tool->hash).text, "path", inventory_text(tool->path), "origin",
-                            place ? place->origin : NULL, "clang", inventory_text(tool->clang),
+                            place ? place->origin : nullptr, "clang", inventory_text(tool->clang),
                             "library", inventory_text(tool->library), "max_ptx", ptx, "archs",
                             text_list(tool->archs), "libdevice", inventory_text(tool->libdevice),
                             "includes", text_list(tool->cuda_includes)));

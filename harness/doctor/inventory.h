@@ -10,7 +10,7 @@ void inventory_print_tools(const Toolbox *toolbox);
 /* An array, parallel to toolbox_tools. */
 json_t *inventory_tools_json(const Toolbox *toolbox);
 
-/* A JSON string, even for a path that is not UTF-8; null for NULL. */
+/* A JSON string, even for a path that is not UTF-8; null for null. */
 json_t *inventory_text(const char *text);
 
 /* Prints `json` to standard output, and releases it. */

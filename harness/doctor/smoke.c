@@ -54,7 +54,7 @@ static const struct {
 
 static GBytes *make_trial(void)
 {
-    uint32_t in[THREADS], out[THREADS] = {0}, expected[THREADS];
+    uint32_t in[THREADS], out[THREADS] = {}, expected[THREADS];
     for (uint32_t t = 0; t < THREADS; t++) {
         in[t] = 1000 * t;
         expected[t] = in[t] + 1;
@@ -112,7 +112,7 @@ static Matrix *make_matrix(Language language, const char *tools, bool has_gpu, G
 {
     bool assembles = language == LANGUAGE_PTX;
     const char *values[AXIS_COUNT] = {
-        [AXIS_FRONTEND] = assembles ? NULL : tools,
+        [AXIS_FRONTEND] = assembles ? nullptr : tools,
         [AXIS_OPT] = "3",
         [AXIS_BOUNDS] = "off",
         [AXIS_PTXAS] = assembles ? tools : "none",
@@ -122,7 +122,7 @@ static Matrix *make_matrix(Language language, const char *tools, bool has_gpu, G
     g_autoptr(Matrix) matrix = matrix_new();
     for (Axis axis = 0; (int)axis < AXIS_COUNT; axis++) {
         if (values[axis] && !matrix_set(matrix, axis, values[axis], error))
-            return NULL;
+            return nullptr;
     }
     return g_steal_pointer(&matrix);
 }
@@ -134,10 +134,10 @@ static bool try_language(Engine *engine, const Toolbox *toolbox, const char *gpu
     if (!tools->len)
         return true;
     g_autoptr(Matrix) matrix = make_matrix(language, tools->str, gpu_arch, error);
-    g_autoptr(Domain) domain = matrix ? domain_new(matrix, toolbox, gpu_arch, error) : NULL;
-    g_autoptr(Job) job = domain ? make_job(language, error) : NULL;
-    g_autoptr(Plan) plan = job ? plan_new(job, domain, error) : NULL;
-    g_autoptr(Session) session = plan ? session_new(engine, plan) : NULL;
+    g_autoptr(Domain) domain = matrix ? domain_new(matrix, toolbox, gpu_arch, error) : nullptr;
+    g_autoptr(Job) job = domain ? make_job(language, error) : nullptr;
+    g_autoptr(Plan) plan = job ? plan_new(job, domain, error) : nullptr;
+    g_autoptr(Session) session = plan ? session_new(engine, plan) : nullptr;
     if (!session || !session_run(session, plan->cells, error))
         return false;
     for (guint i = 0; i < plan->cells->len; i++) {
@@ -150,7 +150,7 @@ static bool try_language(Engine *engine, const Toolbox *toolbox, const char *gpu
 
 GPtrArray *smoke_run(const Toolbox *toolbox, Gpu *gpu, bool has_headers, GError **error)
 {
-    const char *gpu_arch = gpu ? gpu_info(gpu, NULL)->arch : NULL;
+    const char *gpu_arch = gpu ? gpu_info(gpu, nullptr)->arch : nullptr;
     g_autoptr(Builder) builder =
         builder_new(toolbox, &(BuilderOptions){.timeout_ms = TIMEOUT_MS, .uncached = true});
     g_autoptr(Engine) engine =
@@ -159,7 +159,7 @@ GPtrArray *smoke_run(const Toolbox *toolbox, Gpu *gpu, bool has_headers, GError 
     for (Language language = 0; language < G_N_ELEMENTS(kernels); language++) {
         if ((has_headers || language != LANGUAGE_CUDA) &&
             !try_language(engine, toolbox, gpu_arch, language, cells, error))
-            return NULL;
+            return nullptr;
     }
     return g_steal_pointer(&cells);
 }
@@ -169,5 +169,5 @@ char *smoke_tool_label(const CellRecord *cell)
     const char *ptxas = cell->axes.value[AXIS_PTXAS];
     if (!ptxas)
         return g_strdup(cell->axes.value[AXIS_FRONTEND]);
-    return g_strconcat(strcmp(ptxas, DOMAIN_DRIVER_JIT) == 0 ? "" : "ptxas@", ptxas, NULL);
+    return g_strconcat(strcmp(ptxas, DOMAIN_DRIVER_JIT) == 0 ? "" : "ptxas@", ptxas, nullptr);
 }

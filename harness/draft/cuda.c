@@ -58,8 +58,8 @@ static void note_struct(Names *names, const Lexeme *at, Tokens text)
 static void note_names(Names *names, Tokens text)
 {
     for (const Lexeme *at = text.first; at + 3 < text.end; at++) {
-        Tokens meaning = {0};
-        const Lexeme *name = NULL;
+        Tokens meaning = {};
+        const Lexeme *name = nullptr;
         if (lexeme_is(at, "struct") || lexeme_is(at, "class")) {
             note_struct(names, at, text);
         } else if (lexeme_is(at, "typedef")) {
@@ -72,8 +72,8 @@ static void note_names(Names *names, Tokens text)
             g_autofree char *word = lexeme_text(at + 1 + lexeme_is(at + 1, "class"));
             add_alias(names->aliases, word, "int");
         }
-        g_autofree char *word = name ? lexeme_text(name) : NULL;
-        g_autofree char *type = name ? tokens_text(meaning) : NULL;
+        g_autofree char *word = name ? lexeme_text(name) : nullptr;
+        g_autofree char *type = name ? tokens_text(meaning) : nullptr;
         if (name)
             add_alias(names->aliases, word, type);
     }
@@ -84,8 +84,8 @@ static void expand(const Names *names, Tokens tokens, GString *text, unsigned de
     for (const Lexeme *at = tokens.first; at < tokens.end && text->len < DRAFT_ARG_LIMIT; at++) {
         g_autofree char *word = lexeme_text(at);
         const char *macro =
-            depth < DRAFT_DEPTH_LIMIT ? g_hash_table_lookup(names->aliases, word) : NULL;
-        g_autoptr(GArray) lexemes = macro ? tokens_read(macro) : NULL;
+            depth < DRAFT_DEPTH_LIMIT ? g_hash_table_lookup(names->aliases, word) : nullptr;
+        g_autoptr(GArray) lexemes = macro ? tokens_read(macro) : nullptr;
         if (macro)
             expand(names, tokens_all(lexemes), text, depth + 1);
         else
@@ -100,10 +100,10 @@ static unsigned count_elements(const Names *names, Tokens extents)
     Number product = 1;
     for (const Lexeme *at = extents.first, *next; at + 2 < extents.end; at = next) {
         next = tokens_skip(at, extents.end);
-        g_autoptr(GString) text = g_string_new(NULL);
+        g_autoptr(GString) text = g_string_new(nullptr);
         expand(names, (Tokens){at + 1, next - 1}, text, 0);
         Number extent = 0;
-        if (!expression_integer(text->str, scope, &extent, NULL))
+        if (!expression_integer(text->str, scope, &extent, nullptr))
             return 0;
         product *= extent;
     }
@@ -128,7 +128,7 @@ static bool is_data_member(Tokens statement)
 static char *member_text(const GArray *parts, guint index, const Declaration *first)
 {
     g_autofree char *part = tokens_text(g_array_index(parts, Tokens, index));
-    return index ? g_strconcat(first->is_const ? "const " : "", first->type, " ", part, NULL)
+    return index ? g_strconcat(first->is_const ? "const " : "", first->type, " ", part, nullptr)
                  : g_steal_pointer(&part);
 }
 
@@ -142,14 +142,14 @@ static void add_members(Names *names, Tokens statement, DraftArg *owner, unsigne
         g_autofree char *text = member_text(parts, i, &first);
         g_autoptr(GArray) lexemes = tokens_read(text);
         g_auto(Declaration) member = declaration_read(tokens_all(lexemes));
-        g_autofree char *name = member.name ? lexeme_text(member.name) : NULL;
+        g_autofree char *name = member.name ? lexeme_text(member.name) : nullptr;
         DraftArg *field = draft_add_arg(owner->fields, name);
         unsigned count = count_elements(names, member.extents);
         describe(names, &member, field, depth + 1);
         if (count != 1 && (count == 0 || field->kind != DRAFT_VALUE))
             field->kind = DRAFT_UNKNOWN;
         field->lanes *= MAX(count, 1);
-        field->comment = field->kind == DRAFT_UNKNOWN ? g_steal_pointer(&text) : NULL;
+        field->comment = field->kind == DRAFT_UNKNOWN ? g_steal_pointer(&text) : nullptr;
     }
 }
 
@@ -185,7 +185,7 @@ static size_t flatten(const DraftArg *arg, const DraftArg **first, bool *mixed)
 
 static void make_buffer(DraftArg *arg, bool is_const)
 {
-    const DraftArg *first = NULL;
+    const DraftArg *first = nullptr;
     size_t size = flatten(arg, &first, &arg->type_is_guess);
     arg->type = first ? first->type : VALUE_F32;
     arg->lanes = (unsigned)MAX((size + value_size(arg->type) - 1) / value_size(arg->type), 1);
@@ -209,7 +209,7 @@ static void describe(Names *names, const Declaration *declaration, DraftArg *arg
     } else if (body) {
         describe_struct(names, *body, arg, depth);
     } else if (alias) {
-        g_autofree char *text = g_strconcat(alias, " name", NULL);
+        g_autofree char *text = g_strconcat(alias, " name", nullptr);
         g_autoptr(GArray) lexemes = tokens_read(text);
         g_auto(Declaration) meaning = declaration_read(tokens_all(lexemes));
         describe(names, &meaning, arg, depth + 1);
@@ -230,7 +230,7 @@ static char *guess_argument(Tokens parameter, const Declaration *declaration)
 
 static void instantiate(Names *names, Tokens parameters, const char *wanted, DraftKernel *kernel)
 {
-    const char *angle = wanted ? strchr(wanted, '<') : NULL;
+    const char *angle = wanted ? strchr(wanted, '<') : nullptr;
     g_autoptr(GArray) lexemes = tokens_read(angle ? angle + 1 : "");
     Tokens list = tokens_all(lexemes);
     list.end -= list.end > list.first;
@@ -256,7 +256,7 @@ static void describe_kernel(Names *names, const KernelDeclaration *found, const 
     g_autoptr(GArray) parameters = tokens_split(found->parameters);
     for (guint i = 0; i < MIN(parameters->len, DRAFT_ARG_LIMIT); i++) {
         g_auto(Declaration) declaration = declaration_read(g_array_index(parameters, Tokens, i));
-        g_autofree char *name = declaration.name ? lexeme_text(declaration.name) : NULL;
+        g_autofree char *name = declaration.name ? lexeme_text(declaration.name) : nullptr;
         DraftArg *arg = draft_add_arg(kernel->args, name);
         declaration.stars += declaration.extents.first < declaration.extents.end;
         describe(names, &declaration, arg, 0);
@@ -310,7 +310,7 @@ bool draft_read_cuda(const Source *source, const char *wanted, GPtrArray *kernel
     g_autoptr(Source) flat = source_flatten(source, error);
     if (!flat)
         return false;
-    const char *text = g_bytes_get_data(flat->text, NULL);
+    const char *text = g_bytes_get_data(flat->text, nullptr);
     g_autoptr(GArray) lexemes = tokens_read(text);
     g_autoptr(GHashTable) aliases = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GHashTable) structs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);

@@ -58,7 +58,7 @@ DraftArg *draft_add_arg(GPtrArray *args, const char *name)
 {
     char *own = g_strcanon(g_strdup(name ? name : ""), IDENTIFIER_CHARACTERS, '_');
     if (!*own || g_ascii_isdigit(*own) ||
-        g_ptr_array_find_with_equal_func(args, own, has_name, NULL)) {
+        g_ptr_array_find_with_equal_func(args, own, has_name, nullptr)) {
         g_free(own);
         own = g_strdup_printf("arg%u", args->len + 1);
     }
@@ -90,10 +90,10 @@ GPtrArray *draft_kernels(const Source *source, const char *wanted, GError **erro
     };
     g_autoptr(GPtrArray) kernels = g_ptr_array_new_with_free_func(kernel_free);
     if (!readers[source->language](source, wanted, kernels, error))
-        return NULL;
+        return nullptr;
     if (kernels->len == 0) {
         error_set(error, DK_ERROR_INPUT, "%s: found no kernel's definition", source->path);
-        return NULL;
+        return nullptr;
     }
     guint index = 0;
     if (wanted && !g_ptr_array_find_with_equal_func(kernels, wanted, is_named, &index)) {
@@ -103,7 +103,7 @@ GPtrArray *draft_kernels(const Source *source, const char *wanted, GError **erro
         g_autofree char *hint = error_suggestion(wanted, names);
         error_set(error, DK_ERROR_INPUT, "%s: no kernel is named '%s'%s", source->path, wanted,
                   hint);
-        return NULL;
+        return nullptr;
     }
     g_ptr_array_insert(kernels, 0, g_ptr_array_steal_index(kernels, index));
     draft_recognise_numba(kernels->pdata[0]);
@@ -249,7 +249,7 @@ static void append_launch(GString *text, const DraftKernel *kernel, const char *
 char *draft_manifest(const DraftKernel *kernel, const char *source_path,
                      const char *const *includes, const char *const *defines)
 {
-    GString *text = g_string_new(NULL);
+    GString *text = g_string_new(nullptr);
     const char *colon = strrchr(kernel->name, ':');
     g_autofree char *name = g_strndup(colon ? colon + 1 : kernel->name, 80);
     append_quoted(text, "name: ", name, "\n");

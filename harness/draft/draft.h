@@ -3,7 +3,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 #include "support/value.h"
 #include "support/workload.h"
@@ -19,7 +18,7 @@ typedef enum {
 
 typedef struct {
     char *name;
-    char *comment; /* how it was declared; may be NULL */
+    char *comment; /* how it was declared; may be null */
     char *amount;  /* an expression for the value or the count, where one is known */
     DraftKind kind;
     ValueType type;
@@ -56,10 +55,10 @@ DraftKernel *draft_add_kernel(GPtrArray *kernels, const char *name);
 DraftArg *draft_add_arg(GPtrArray *args, const char *name);
 
 /* The kernels of `source`: an array of DraftKernel, never empty. Only `wanted`, or the first kernel
- * if that is NULL, is described beyond its name; it comes first. */
+ * if that is null, is described beyond its name; it comes first. */
 GPtrArray *draft_kernels(const Source *source, const char *wanted, GError **error);
 
-/* The manifest's text. `includes` and `defines` are NULL-terminated, or NULL. */
+/* The manifest's text. `includes` and `defines` are null-terminated, or null. */
 char *draft_manifest(const DraftKernel *kernel, const char *source_path,
                      const char *const *includes, const char *const *defines);
 

@@ -22,14 +22,14 @@ static const struct {
 };
 
 /* The first group in the first match of the pattern `before`, the literal `name` and the pattern
- * `after`; NULL if there is none. */
+ * `after`; null if there is none. */
 static char *search(const char *text, const char *before, const char *name, const char *after)
 {
     g_autofree char *literal = g_regex_escape_string(name, -1);
-    g_autofree char *pattern = g_strconcat(before, literal, after, NULL);
-    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
-    g_autoptr(GMatchInfo) match = NULL;
-    return regex && g_regex_match(regex, text, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
+    g_autofree char *pattern = g_strconcat(before, literal, after, nullptr);
+    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_MULTILINE | G_REGEX_RAW, 0, nullptr);
+    g_autoptr(GMatchInfo) match = nullptr;
+    return regex && g_regex_match(regex, text, 0, &match) ? g_match_info_fetch(match, 1) : nullptr;
 }
 
 static bool accept(Cursor *cursor, const char *text)
@@ -72,7 +72,7 @@ static void read_fields(Cursor *cursor, DraftArg *arg, unsigned depth)
 static void read_elements(Cursor *cursor, DraftArg *arg, bool is_vector, unsigned depth)
 {
     g_autofree char *digits = read_word(cursor);
-    guint64 count = g_ascii_strtoull(digits, NULL, 10);
+    guint64 count = g_ascii_strtoull(digits, nullptr, 10);
     accept(cursor, "x");
     read_type(cursor, arg, depth + 1);
     accept(cursor, is_vector ? ">" : "]");
@@ -172,10 +172,11 @@ static void read_required_block(const char *module, const char *definition, Draf
 {
     g_autofree char *group = search(definition, "\\A[^\n]* #", "", "(\\d+)");
     g_autofree char *list =
-        group ? search(module, "^attributes #", group, " = .*\"nvvm.reqntid\"=\"([\\d,]+)") : NULL;
+        group ? search(module, "^attributes #", group, " = .*\"nvvm.reqntid\"=\"([\\d,]+)")
+              : nullptr;
     g_auto(GStrv) extents = g_strsplit(list ? list : "", ",", 3);
     for (unsigned axis = 0; extents[axis]; axis++)
-        kernel->block[axis] = (uint32_t)g_ascii_strtoull(extents[axis], NULL, 10);
+        kernel->block[axis] = (uint32_t)g_ascii_strtoull(extents[axis], nullptr, 10);
 }
 
 /* `cursor` is after the parenthesis that opens the parameters. */
@@ -186,7 +187,7 @@ static void describe_kernel(const Cursor *cursor, DraftKernel *kernel)
         g_strndup(cursor->at, end ? (size_t)(end - cursor->at) : strlen(cursor->at));
     int depth = 0;
     for (const char *start = body, *at = body; *at && depth >= 0; at++) {
-        depth += (strchr("([{<", *at) != NULL) - (strchr(")]}>", *at) != NULL);
+        depth += (strchr("([{<", *at) != nullptr) - (strchr(")]}>", *at) != nullptr);
         if ((depth >= 0 && (depth > 0 || *at != ',')) || kernel->args->len == DRAFT_ARG_LIMIT)
             continue;
         g_autofree char *text = g_strstrip(g_strndup(start, (size_t)(at - start)));
@@ -195,42 +196,42 @@ static void describe_kernel(const Cursor *cursor, DraftKernel *kernel)
         start = at + 1;
     }
     read_required_block(cursor->module, body, kernel);
-    kernel->has_rows = strstr(body, "sreg.tid.y") != NULL;
-    kernel->has_dynamic_shared = strstr(cursor->module, "addrspace(3) global [0 x") != NULL;
+    kernel->has_rows = strstr(body, "sreg.tid.y") != nullptr;
+    kernel->has_dynamic_shared = strstr(cursor->module, "addrspace(3) global [0 x") != nullptr;
 }
 
 /* The names that !nvvm.annotations marks as kernels. */
 static GHashTable *annotated_kernels(const char *module)
 {
-    GHashTable *names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    GHashTable *names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
     g_autoptr(GRegex) regex =
-        g_regex_new("@" NAME_PATTERN ",[^@}]*!\"kernel\"", G_REGEX_RAW, 0, NULL);
-    g_autoptr(GMatchInfo) match = NULL;
+        g_regex_new("@" NAME_PATTERN ",[^@}]*!\"kernel\"", G_REGEX_RAW, 0, nullptr);
+    g_autoptr(GMatchInfo) match = nullptr;
     for (g_regex_match(regex, module, 0, &match); g_match_info_matches(match);
-         g_match_info_next(match, NULL))
+         g_match_info_next(match, nullptr))
         g_hash_table_add(names, g_match_info_fetch(match, 1));
     return names;
 }
 
 bool draft_read_ir(const Source *source, const char *wanted, GPtrArray *kernels, GError **error)
 {
-    const char *module = g_bytes_get_data(source->text, NULL);
+    const char *module = g_bytes_get_data(source->text, nullptr);
     if (strncmp(module, "BC\xc0\xde", 4) == 0)
         return error_set(error, DK_ERROR_INPUT,
                          "%s is bitcode: run this on the text that llvm-dis gives", source->path);
     g_autoptr(GHashTable) annotated = annotated_kernels(module);
     g_autoptr(GRegex) regex = g_regex_new("^[ \t]*define ([^@\n]*)@" NAME_PATTERN "\\(",
-                                          G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
-    g_autoptr(GMatchInfo) match = NULL;
+                                          G_REGEX_MULTILINE | G_REGEX_RAW, 0, nullptr);
+    g_autoptr(GMatchInfo) match = nullptr;
     for (g_regex_match(regex, module, 0, &match); g_match_info_matches(match);
-         g_match_info_next(match, NULL)) {
+         g_match_info_next(match, nullptr)) {
         g_autofree char *head = g_match_info_fetch(match, 1), *name = g_match_info_fetch(match, 2);
         if (!strstr(head, "ptx_kernel") && !g_hash_table_contains(annotated, name))
             continue;
         DraftKernel *kernel = draft_add_kernel(kernels, g_strstrip(g_strdelimit(name, "\"", ' ')));
         int end = 0;
         unsigned args_left = DRAFT_ARG_LIMIT;
-        g_match_info_fetch_pos(match, 0, NULL, &end);
+        g_match_info_fetch_pos(match, 0, nullptr, &end);
         if (draft_is_wanted(kernels, wanted))
             describe_kernel(&(Cursor){module, module + end, &args_left}, kernel);
     }

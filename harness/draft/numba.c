@@ -39,13 +39,13 @@ static bool accept(const char **at, const char *text)
     return is_there;
 }
 
-/* A length, and that many characters. NULL if that is not what follows. */
+/* A length, and that many characters. null if that is not what follows. */
 static char *read_name(const char **at)
 {
     char *start;
     guint64 length = g_ascii_isdigit(**at) ? g_ascii_strtoull(*at, &start, 10) : 0;
     if (length == 0 || length > strlen(start))
-        return NULL;
+        return nullptr;
     *at = start + length;
     return g_strndup(start, length);
 }
@@ -53,12 +53,12 @@ static char *read_name(const char **at)
 /* The last name before the next "E", without the tags that start with "B". */
 static char *read_names(const char **at)
 {
-    g_autofree char *last = NULL;
+    g_autofree char *last = nullptr;
     while (!accept(at, "E")) {
         bool is_tag = accept(at, "B");
         g_autofree char *name = read_name(at);
         if (!name)
-            return NULL;
+            return nullptr;
         if (!is_tag) {
             g_free(last);
             last = g_steal_pointer(&name);
@@ -83,13 +83,13 @@ static bool read_arg(const char **at, NumbaArg *arg)
         return false;
     arg->dimensions = (unsigned)(*(*at)++ - '0');
     arg->is_column_major = g_str_has_prefix(*at, "E1F");
-    g_autofree char *last = accept(at, "E") ? read_names(at) : NULL;
-    return last != NULL;
+    g_autofree char *last = accept(at, "E") ? read_names(at) : nullptr;
+    return last != nullptr;
 }
 
 static char *side_power(size_t factor, unsigned exponent)
 {
-    GString *text = g_string_new(NULL);
+    GString *text = g_string_new(nullptr);
     if (factor > 1 || exponent == 0)
         g_string_append_printf(text, "%zu%s", factor, exponent ? " * " : "");
     g_string_append(text, exponent ? DRAFT_SIDE : "");
@@ -101,7 +101,7 @@ static char *side_power(size_t factor, unsigned exponent)
 /* Takes `value`. */
 static void add_field(GPtrArray *args, const char *array, const char *field, char *value)
 {
-    g_autofree char *name = g_strconcat(array, "_", field, NULL);
+    g_autofree char *name = g_strconcat(array, "_", field, nullptr);
     DraftArg *arg = draft_add_arg(args, name);
     arg->kind = value ? DRAFT_VALUE : DRAFT_NULL;
     arg->type = VALUE_I64;
@@ -111,8 +111,8 @@ static void add_field(GPtrArray *args, const char *array, const char *field, cha
 static void add_array(GPtrArray *args, const char *name, const NumbaArg *array, BufferRole role)
 {
     size_t item_bytes = array->lanes * value_size(array->type);
-    add_field(args, name, "meminfo", NULL);
-    add_field(args, name, "parent", NULL);
+    add_field(args, name, "meminfo", nullptr);
+    add_field(args, name, "parent", nullptr);
     add_field(args, name, "size", side_power(1, array->dimensions));
     add_field(args, name, "itemsize", side_power(item_bytes, 0));
     DraftArg *data = draft_add_arg(args, name);
@@ -136,7 +136,7 @@ static unsigned count_parameters(const NumbaArg *arg)
 void draft_recognise_numba(DraftKernel *kernel)
 {
     const char *at = kernel->entry;
-    g_autofree char *name = accept(&at, "_ZN") && strstr(at, "5ArrayI") ? read_names(&at) : NULL;
+    g_autofree char *name = accept(&at, "_ZN") && strstr(at, "5ArrayI") ? read_names(&at) : nullptr;
     g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(NumbaArg));
     unsigned parameters = 0, dimensions = 1;
     for (NumbaArg arg; name && *at; g_array_append_val(found, arg)) {

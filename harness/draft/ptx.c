@@ -65,12 +65,12 @@ static DraftArg *origin(const Flow *flow, const PtxOperand *operand)
     const PtxOperand *base =
         operand->kind == PTX_OPERAND_ADDRESS && operand->count ? operand->items : operand;
     if (base->kind != PTX_OPERAND_NAME)
-        return NULL;
+        return nullptr;
     DraftArg *arg = g_hash_table_lookup(flow->parameters, base->name);
     if (!arg || arg->kind != DRAFT_STRUCT)
         return arg ? arg : g_hash_table_lookup(flow->holders, base->name);
     uint64_t index = base->bits / value_size(((DraftArg *)arg->fields->pdata[0])->type);
-    return index < arg->fields->len ? arg->fields->pdata[index] : NULL;
+    return index < arg->fields->len ? arg->fields->pdata[index] : nullptr;
 }
 
 /* The type that ends `opcode`, or that stands `skip` modifiers before its end. */
@@ -86,9 +86,9 @@ static PtxType opcode_type(const char *opcode, unsigned skip)
 static PtxType refine(const Flow *flow, PtxType type, const PtxOperand *data)
 {
     data = data->kind == PTX_OPERAND_VECTOR && data->count ? data->items : data;
-    void *known = NULL;
+    void *known = nullptr;
     if (ptx_types[type].name[0] != 'b' || data->kind != PTX_OPERAND_NAME ||
-        !g_hash_table_lookup_extended(flow->floats, data->name, NULL, &known))
+        !g_hash_table_lookup_extended(flow->floats, data->name, nullptr, &known))
         return type;
     PtxType refined = (PtxType)GPOINTER_TO_UINT(known);
     return ptx_types[refined].bits == ptx_types[type].bits ? refined : type;
@@ -133,7 +133,7 @@ static void follow(Flow *flow, const PtxInstruction *instruction)
     const PtxOperand *operands = instruction->operands;
     bool loads = g_str_has_prefix(opcode, "ld."), atomic = g_str_has_prefix(opcode, "atom.");
     bool stores = g_str_has_prefix(opcode, "st.") || g_str_has_prefix(opcode, "red.");
-    bool is_parameter = strstr(opcode, ".param") != NULL;
+    bool is_parameter = strstr(opcode, ".param") != nullptr;
     if (instruction->operand_count < 2)
         return;
     for (uint32_t i = 1; i < instruction->operand_count; i++)
@@ -142,12 +142,12 @@ static void follow(Flow *flow, const PtxInstruction *instruction)
         note_access(flow, instruction, loads || atomic, stores || atomic);
     if (operands[0].kind != PTX_OPERAND_NAME)
         return;
-    DraftArg *from = NULL;
+    DraftArg *from = nullptr;
     bool converts = g_str_has_prefix(opcode, "cvta.");
     if (converts || (loads && is_parameter) || g_str_has_prefix(opcode, "mov."))
         from = origin(flow, &operands[1]);
     if (g_str_has_prefix(opcode, "add.") || g_str_has_prefix(opcode, "mad.")) {
-        from = opcode[0] == 'a' ? origin(flow, &operands[1]) : NULL;
+        from = opcode[0] == 'a' ? origin(flow, &operands[1]) : nullptr;
         if (!from || from->kind != DRAFT_BUFFER)
             from = origin(flow, &operands[instruction->operand_count - 1]) ?: from;
     }
@@ -164,14 +164,14 @@ static void describe_kernel(const PtxFunction *entry, DraftKernel *kernel)
 {
     g_autoptr(GHashTable) parameters = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) holders = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GHashTable) written = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) used = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) written = g_hash_table_new(nullptr, nullptr);
+    g_autoptr(GHashTable) used = g_hash_table_new(nullptr, nullptr);
     g_autoptr(GHashTable) floats = g_hash_table_new(g_str_hash, g_str_equal);
     Flow flow = {parameters, holders, written, used, floats};
     for (guint i = 0; i < MIN(entry->parameters->len, DRAFT_ARG_LIMIT); i++) {
         const PtxVariable *variable = entry->parameters->pdata[i];
-        DraftArg *arg =
-            draft_add_arg(kernel->args, strstr(variable->name, "_param_") ? NULL : variable->name);
+        DraftArg *arg = draft_add_arg(kernel->args,
+                                      strstr(variable->name, "_param_") ? nullptr : variable->name);
         describe_parameter(variable, arg);
         g_hash_table_insert(parameters, (char *)variable->name, arg);
     }
@@ -214,7 +214,7 @@ bool draft_read_ptx(const Source *source, const char *wanted, GPtrArray *kernels
         DraftKernel *kernel = draft_add_kernel(kernels, entry->name);
         if (draft_is_wanted(kernels, wanted)) {
             describe_kernel(entry, kernel);
-            kernel->has_dynamic_shared = strstr(text, ".extern .shared") != NULL;
+            kernel->has_dynamic_shared = strstr(text, ".extern .shared") != nullptr;
         }
     }
     return true;

@@ -11,7 +11,7 @@ typedef struct {
     Session *session;
     Builder *disassembler;
     bool wants_ir;
-    const Build *cubin; /* these three may stay NULL */
+    const Build *cubin; /* these three may stay null */
     const Build *ir;
     char *sass;
 } Side;
@@ -20,14 +20,15 @@ typedef struct {
 static const Build *assemble(const Side *side, const char *ptxas)
 {
     FrontendRequest request = {.axes = side->cell->axes, .variant = side->cell->variant};
-    const Build *ptx = session_frontend(side->session, &request, NULL);
+    const Build *ptx = session_frontend(side->session, &request, nullptr);
     if (hash_is_none(side->cell->cubin)) {
         request.axes.value[AXIS_PTXAS] = ptxas;
         axes_set(&request.axes, AXIS_PTXAS_OPT, request.axes.value[AXIS_PTXAS_OPT] ?: "3");
     }
     bool can = ptx && ptx->output && request.axes.value[AXIS_PTXAS];
-    const Build *cubin = can ? session_assemble(side->session, ptx, &request.axes, NULL) : NULL;
-    return cubin && cubin->output ? cubin : NULL;
+    const Build *cubin =
+        can ? session_assemble(side->session, ptx, &request.axes, nullptr) : nullptr;
+    return cubin && cubin->output ? cubin : nullptr;
 }
 
 /* Cells without a cubin of their own go through the newest ptxas that takes them all. Another
@@ -53,16 +54,16 @@ static void *list_side(void *data)
 {
     Side *side = data;
     if (side->cubin && side->disassembler)
-        side->sass = build_disassemble(side->disassembler, side->cubin->output, NULL);
+        side->sass = build_disassemble(side->disassembler, side->cubin->output, nullptr);
     FrontendRequest request = {side->cell->axes, side->cell->variant, .emit_ir = true};
     if (side->wants_ir)
-        side->ir = session_frontend(side->session, &request, NULL);
-    return NULL;
+        side->ir = session_frontend(side->session, &request, nullptr);
+    return nullptr;
 }
 
 static void attach_side(FindingRecord *finding, const Side *side, const char *kind, GBytes *content)
 {
-    g_autofree char *name = g_strconcat(side->name, ".", kind, NULL);
+    g_autofree char *name = g_strconcat(side->name, ".", kind, nullptr);
     finding_record_attach(finding, name, content);
 }
 
@@ -112,8 +113,8 @@ bool investigate_attach(Session *session, const Plan *plan, Builder *disassemble
         return false;
     finding_record_attach(finding, "source", source_serialise(source));
 
-    GBytes *trial = NULL, *bounds = NULL;
-    g_autoptr(GError) problem = NULL;
+    GBytes *trial = nullptr, *bounds = nullptr;
+    g_autoptr(GError) problem = nullptr;
     if (session_export_trial(session, finding->failing, &trial, &bounds, &problem)) {
         finding_record_attach(finding, "trial", trial);
     } else if (!g_error_matches(problem, DK_ERROR, DK_ERROR_INTERRUPTED)) {

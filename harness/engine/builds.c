@@ -34,7 +34,7 @@ static Build *compile(const BuildOrder *order, GError **error)
 {
     Engine *engine = order->session->engine;
     Builder *builder = engine->options.builder;
-    Build *build = NULL;
+    Build *build = nullptr;
     slots_take(&engine->cpu, 1);
     if (interrupt_requested())
         error_set(error, DK_ERROR_INTERRUPTED, "interrupted");
@@ -53,7 +53,7 @@ static void *make_build(void *context, GError **error)
     g_autoptr(Build) build = job->prebuilt ? unpack(order, error) : compile(order, error);
     bool is_ptx = build && build->output && order->frontend && !order->frontend->emit_ir;
     if (is_ptx && job->check_signature && !job->check_signature(job, build, error))
-        return NULL;
+        return nullptr;
     return g_steal_pointer(&build);
 }
 
@@ -72,7 +72,7 @@ const Build *session_frontend(Session *session, const FrontendRequest *request, 
         plain.llvm_options = session->plan->llvm_options;
     g_autofree char *flags = axes_to_flags(&plain.axes);
     char *key =
-        g_strconcat(plain.emit_ir ? "ir " : "ptx ", variant_names[plain.variant], flags, NULL);
+        g_strconcat(plain.emit_ir ? "ir " : "ptx ", variant_names[plain.variant], flags, nullptr);
     return get_build((BuildOrder){.session = session, .key = key, .frontend = &plain}, error);
 }
 

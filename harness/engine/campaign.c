@@ -17,7 +17,7 @@ enum {
 
 static char *cpu_name(void)
 {
-    unsigned words[13] = {0};
+    unsigned words[13] = {};
     for (unsigned leaf = 0; leaf < 3; leaf++) {
         unsigned *part = words + 4 * leaf;
         __get_cpuid(0x80000002 + leaf, &part[0], &part[1], &part[2], &part[3]);
@@ -51,7 +51,7 @@ static Hash add_cell(Hash key, const Toolbox *toolbox, const CellRecord *cell)
     for (int axis = 0; axis < AXIS_COUNT; axis++) {
         const char *value = cell->axes.value[axis];
         bool is_tool = value && (axis == AXIS_FRONTEND || axis == AXIS_PTXAS);
-        const Tool *tool = is_tool ? toolbox_find(toolbox, value) : NULL;
+        const Tool *tool = is_tool ? toolbox_find(toolbox, value) : nullptr;
         key = tool ? hash_combine(key, tool->hash) : hash_add_text(key, value);
     }
     return key;
@@ -61,7 +61,7 @@ GBytes *campaign_divide(RunRecord *run, const Toolbox *toolbox, GPtrArray *plans
 {
     unsigned dealt = 0;
     g_autoptr(GPtrArray) others = g_ptr_array_new_with_free_func((GDestroyNotify)cell_record_free);
-    run->plan = hash_add_text((Hash){0}, DK_VERSION);
+    run->plan = hash_add_text((Hash){}, DK_VERSION);
     for (guint p = 0; p < plans->len; p++) {
         Plan *plan = plans->pdata[p];
         run->plan = hash_combine(hash_add_text(run->plan, plan->job->name), plan->job->identity);
@@ -71,7 +71,7 @@ GBytes *campaign_divide(RunRecord *run, const Toolbox *toolbox, GPtrArray *plans
         if (run->shard_count)
             plan_keep_shard(plan, run->shard, run->shard_count, &dealt, others);
     }
-    return run->shard_count ? shards_list_others(run, others) : NULL;
+    return run->shard_count ? shards_list_others(run, others) : nullptr;
 }
 
 /* Takes over the kernel's cells of an earlier attempt. Those that passed stay; the rest run again,
@@ -79,7 +79,7 @@ GBytes *campaign_divide(RunRecord *run, const Toolbox *toolbox, GPtrArray *plans
 static void adopt_cells(Plan *plan, const RunRecord *earlier)
 {
     g_autoptr(GPtrArray) planned = g_ptr_array_new();
-    g_ptr_array_extend(planned, plan->cells, NULL, NULL);
+    g_ptr_array_extend(planned, plan->cells, nullptr, nullptr);
     g_auto(Evidence) index;
     evidence_init(&index, planned, plan->witnesses.language);
     for (guint i = 0; i < earlier->cells->len; i++) {
@@ -154,12 +154,12 @@ static Journal *begin(const Campaign *campaign, GPtrArray *plans, RunRecord *run
     g_autoptr(GPtrArray) sources = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     if (!add_kernels(run, plans, sources, error) ||
         (campaign->resume && !resume(campaign->store, plans, run, error)))
-        return NULL;
+        return nullptr;
     g_autoptr(GPtrArray) requested = requested_cells(plans);
     RunRecord planned = *run;
     planned.cells = requested;
     if (!run->id && !store_begin_run(campaign->store, &planned, error))
-        return NULL;
+        return nullptr;
     run->id = planned.id;
 
     Progress start = {.total = requested->len};
@@ -174,7 +174,7 @@ static Journal *begin(const Campaign *campaign, GPtrArray *plans, RunRecord *run
     if (campaign->other_shards)
         journal_add_blob(campaign->other_shards, journal);
     /* A shard that is killed early must still be able to say what was planned. */
-    if (run->shard_count && !journal_save(journal, NULL, error))
+    if (run->shard_count && !journal_save(journal, nullptr, error))
         g_clear_pointer(&journal, journal_free);
     return journal;
 }
@@ -220,9 +220,9 @@ static void run_kernel(void *data, void *context)
 
 static void for_each_kernel(Crew *crew, Errand *errands, guint count, GFunc work, int at_once)
 {
-    GThreadPool *pool = g_thread_pool_new(work, crew, at_once, FALSE, NULL);
+    GThreadPool *pool = g_thread_pool_new(work, crew, at_once, FALSE, nullptr);
     for (guint i = 0; i < count; i++)
-        g_thread_pool_push(pool, &errands[i], NULL);
+        g_thread_pool_push(pool, &errands[i], nullptr);
     g_thread_pool_free(pool, FALSE, TRUE);
 }
 
@@ -259,13 +259,13 @@ bool campaign_run(const Campaign *campaign, GPtrArray *plans, RunRecord *run, GE
         for_each_kernel(&crew, errands, plans->len, check_kernel, (int)g_get_num_processors());
     for_each_kernel(&crew, errands, plans->len, run_kernel, KERNELS_IN_FLIGHT);
 
-    g_autoptr(GError) failure = NULL;
+    g_autoptr(GError) failure = nullptr;
     for (guint p = 0; p < plans->len; p++)
         collect(run, &errands[p], &failure);
     run->seconds = (double)(g_get_monotonic_time() - started_us) / G_USEC_PER_SEC;
     run->finished = !failure && !interrupt_requested();
-    GError **saving = failure ? NULL : &failure;
-    if (journal_save(journal, NULL, saving))
+    GError **saving = failure ? nullptr : &failure;
+    if (journal_save(journal, nullptr, saving))
         store_finish_run(campaign->store, run, saving);
     if (!failure)
         return true;

@@ -6,15 +6,15 @@
 
 typedef struct {
     EngineOptions engine;  /* without an observer */
-    Builder *disassembler; /* may be NULL */
+    Builder *disassembler; /* may be null */
     Store *store;
-    GBytes *other_shards; /* borrowed; NULL in a whole run */
+    GBytes *other_shards; /* borrowed; null in a whole run */
     bool resume;          /* go on with the latest unfinished run of this plan, if there is one */
     ProgressFunc *report;
     void *report_context;
 } Campaign;
 
-/* Records the machine and the tools that a run can use. `gpu` may be NULL. */
+/* Records the machine and the tools that a run can use. `gpu` may be null. */
 void campaign_describe_machine(RunRecord *run, const Toolbox *toolbox, const GpuInfo *gpu);
 
 /* Sets `run->plan` from the whole plans, and then cuts them to the run's shard. For a shard,

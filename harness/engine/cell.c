@@ -14,7 +14,7 @@ typedef struct {
     Sample *sample;
     const CellRecord *cell;
     const Trial *trial;
-    const Execution *emulated; /* may be NULL */
+    const Execution *emulated; /* may be null */
     GpuLaunch launch;
 } GpuCell;
 
@@ -70,7 +70,7 @@ static void *launch_repeatedly(void *context, GError **error)
     const Execution *first = sample_launch(gpu->sample, gpu->trial, &gpu->launch);
     const Ruling *worst = sample_rule(gpu->sample, axes, first, gpu->emulated, error);
     if (!worst)
-        return NULL;
+        return nullptr;
     if (worst->verdict == VERDICT_HANG && emulator_verdict(gpu) == VERDICT_HANG)
         g_atomic_int_inc(&gpu->sample->session->gpu_hangs);
     unsigned launches = 1, wrong = verdict_is_wrong(worst->verdict);
@@ -79,7 +79,7 @@ static void *launch_repeatedly(void *context, GError **error)
         g_autoptr(Execution) again = sample_launch_again(gpu->sample, &gpu->launch);
         const Ruling *next = sample_rule(gpu->sample, axes, again, gpu->emulated, error);
         if (!next)
-            return NULL;
+            return nullptr;
         if (next->verdict == VERDICT_NOT_RUN)
             return ruling_copy(next);
         if (verdict_is_wrong(next->verdict) && wrong++ == 0)
@@ -99,10 +99,10 @@ static void *launch_repeatedly(void *context, GError **error)
 
 static bool contains(GBytes *text, const char *part)
 {
-    return memmem(g_bytes_get_data(text, NULL), g_bytes_get_size(text), part, strlen(part));
+    return memmem(g_bytes_get_data(text, nullptr), g_bytes_get_size(text), part, strlen(part));
 }
 
-/* `cubin` is NULL for the driver's JIT. */
+/* `cubin` is null for the driver's JIT. */
 static const Ruling *run_on_gpu(GpuCell *gpu, const Build *ptx, const Build *cubin, GError **error)
 {
     Session *session = gpu->sample->session;
@@ -137,9 +137,9 @@ static const Ruling *run(Sample *sample, const CellRecord *cell, const Trial *tr
 {
     bool on_gpu = axes_is(&cell->axes, AXIS_ON, "gpu");
     const Execution *emulated =
-        !on_gpu || sample->session->plan->emulates ? sample_emulate(sample, trial, ptx) : NULL;
+        !on_gpu || sample->session->plan->emulates ? sample_emulate(sample, trial, ptx) : nullptr;
     if (!on_gpu)
-        return sample_rule(sample, &cell->axes, emulated, NULL, error);
+        return sample_rule(sample, &cell->axes, emulated, nullptr, error);
     GpuCell gpu = {.sample = sample, .cell = cell, .trial = trial, .emulated = emulated};
     return run_on_gpu(&gpu, ptx, cubin, error);
 }
@@ -152,9 +152,9 @@ static void record_ruling(Sample *sample, CellRecord *cell, const Ruling *ruling
     record(cell, by_jit ? STAGE_ASSEMBLER : STAGE_LAUNCH, ruling->verdict, ruling->detail);
     cell->flags |= ruling->flags;
     cell->result = ruling->result;
-    cell->output = ruling->mismatch ? ruling->mismatch->output : NULL;
+    cell->output = ruling->mismatch ? ruling->mismatch->output : nullptr;
     if ((cell->flags & CELL_ANCHORED) && axes_is(&cell->axes, AXIS_ON, "emu")) {
-        const Donor *donor = sample_donor(sample, &cell->axes, NULL);
+        const Donor *donor = sample_donor(sample, &cell->axes, nullptr);
         cell->flags |= donor && hash_equal(donor->ptx, cell->ptx) ? CELL_IS_ANCHOR : 0;
     }
 }
@@ -165,15 +165,15 @@ bool cell_evaluate(Session *session, Sample *sample, CellRecord *cell, const Rul
     FrontendRequest request = {.axes = cell->axes, .variant = cell->variant};
     const Build *ptx = session_frontend(session, &request, error);
     if (!ptx || !accept_build(session, cell, STAGE_FRONTEND, ptx))
-        return ptx != NULL;
+        return ptx != nullptr;
     cell->ptx = ptx->hash;
     publish(session, ptx->output);
 
-    const Build *cubin = NULL;
+    const Build *cubin = nullptr;
     if (cell->axes.value[AXIS_PTXAS] && !axes_is(&cell->axes, AXIS_PTXAS, DOMAIN_DRIVER_JIT)) {
         cubin = session_assemble(session, ptx, &cell->axes, error);
         if (!cubin || !accept_build(session, cell, STAGE_ASSEMBLER, cubin))
-            return cubin != NULL;
+            return cubin != nullptr;
         cell->cubin = cubin->hash;
     }
     if (!sample)
@@ -183,9 +183,9 @@ bool cell_evaluate(Session *session, Sample *sample, CellRecord *cell, const Rul
     if (trial && trial->verdict != VERDICT_PASS)
         record(cell, STAGE_REFERENCE, trial->verdict, trial->detail);
     if (!trial || trial->verdict != VERDICT_PASS)
-        return trial != NULL;
+        return trial != nullptr;
     *ruling = run(sample, cell, trial, ptx, cubin, error);
     if (*ruling)
         record_ruling(sample, cell, *ruling);
-    return *ruling != NULL;
+    return *ruling != nullptr;
 }

@@ -6,12 +6,12 @@
 #include "support/error.h"
 
 static const char *const *const defaults[AXIS_COUNT] = {
-    [AXIS_OPT] = (const char *const[]){"0", "3", NULL},
-    [AXIS_BOUNDS] = (const char *const[]){"on", "off", NULL},
-    [AXIS_FP] = (const char *const[]){"default", NULL},
-    [AXIS_HOST_CPU] = (const char *const[]){"baseline", NULL},
-    [AXIS_PTXAS_OPT] = (const char *const[]){"0", "3", NULL},
-    [AXIS_SEED] = (const char *const[]){"1", NULL},
+    [AXIS_OPT] = (const char *const[]){"0", "3", nullptr},
+    [AXIS_BOUNDS] = (const char *const[]){"on", "off", nullptr},
+    [AXIS_FP] = (const char *const[]){"default", nullptr},
+    [AXIS_HOST_CPU] = (const char *const[]){"baseline", nullptr},
+    [AXIS_PTXAS_OPT] = (const char *const[]){"0", "3", nullptr},
+    [AXIS_SEED] = (const char *const[]){"1", nullptr},
 };
 
 static void add_value(GPtrArray *values, const char *value)
@@ -36,7 +36,7 @@ static bool add_tools(GPtrArray *values, const Toolbox *toolbox, Axis axis, cons
                                      : toolbox_select_ptxas(toolbox, value, error);
     for (guint i = 0; tools && i < tools->len; i++)
         add_value(values, ((const Tool *)tools->pdata[i])->name);
-    return tools != NULL;
+    return tools != nullptr;
 }
 
 static bool add_chosen(Domain *domain, const Toolbox *toolbox, Axis axis, const char *value,
@@ -56,9 +56,9 @@ static void add_default(Domain *domain, Axis axis, const char *gpu_arch)
     for (const char *const *value = defaults[axis]; value && *value; value++)
         add_value(values, *value);
     if (axis == AXIS_FRONTEND)
-        g_ptr_array_extend(values, domain->all_frontends, NULL, NULL);
+        g_ptr_array_extend(values, domain->all_frontends, nullptr, nullptr);
     if (axis == AXIS_PTXAS)
-        g_ptr_array_extend(values, domain->all_ptxas, NULL, NULL);
+        g_ptr_array_extend(values, domain->all_ptxas, nullptr, nullptr);
     if (axis == AXIS_PTXAS && !values->len && gpu_arch)
         add_value(values, DOMAIN_DRIVER_JIT);
     if (axis == AXIS_ARCH)
@@ -74,13 +74,13 @@ Domain *domain_new(const Matrix *matrix, const Toolbox *toolbox, const char *gpu
 {
     g_autoptr(Domain) domain = g_new0(Domain, 1);
     domain->matrix = matrix;
-    domain->frontends_named = matrix->values[AXIS_FRONTEND] != NULL;
+    domain->frontends_named = matrix->values[AXIS_FRONTEND] != nullptr;
     domain->all_frontends = g_ptr_array_new();
     domain->all_ptxas = g_ptr_array_new();
     for (Axis axis = 0; (int)axis < AXIS_COUNT; axis++)
         domain->values[axis] = g_ptr_array_new();
-    add_tools(domain->all_frontends, toolbox, AXIS_FRONTEND, NULL, NULL);
-    add_tools(domain->all_ptxas, toolbox, AXIS_PTXAS, NULL, NULL);
+    add_tools(domain->all_frontends, toolbox, AXIS_FRONTEND, nullptr, nullptr);
+    add_tools(domain->all_ptxas, toolbox, AXIS_PTXAS, nullptr, nullptr);
     sort_unique(domain->all_frontends);
     sort_unique(domain->all_ptxas);
     domain->ir_only = g_ptr_array_new();
@@ -95,14 +95,14 @@ Domain *domain_new(const Matrix *matrix, const Toolbox *toolbox, const char *gpu
             add_default(domain, axis, gpu_arch);
         for (char **value = matrix->values[axis]; value && *value; value++) {
             if (!add_chosen(domain, toolbox, axis, *value, error))
-                return NULL;
+                return nullptr;
         }
         sort_unique(domain->values[axis]);
     }
     if (!domain->values[AXIS_PTXAS]->len && matrix->values[AXIS_ON] &&
         domain_has(domain, AXIS_ON, "gpu")) {
         error_set(error, DK_ERROR_INPUT, "--on gpu needs an assembler, but --ptxas selects none");
-        return NULL;
+        return nullptr;
     }
     return g_steal_pointer(&domain);
 }
@@ -119,5 +119,5 @@ void domain_free(Domain *domain)
 
 bool domain_has(const Domain *domain, Axis axis, const char *value)
 {
-    return g_ptr_array_find(domain->values[axis], g_intern_string(value), NULL);
+    return g_ptr_array_find(domain->values[axis], g_intern_string(value), nullptr);
 }

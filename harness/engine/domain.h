@@ -15,10 +15,10 @@ typedef struct {
     GPtrArray *all_frontends;
     GPtrArray *all_ptxas;
     GPtrArray *ir_only;   /* the front ends that are a libLLVM without a clang */
-    const Matrix *matrix; /* borrowed, for its exclusions; may be NULL */
+    const Matrix *matrix; /* borrowed, for its exclusions; may be null */
 } Domain;
 
-/* `gpu_arch` is NULL when there is no GPU. */
+/* `gpu_arch` is null when there is no GPU. */
 Domain *domain_new(const Matrix *matrix, const Toolbox *toolbox, const char *gpu_arch,
                    GError **error);
 void domain_free(Domain *domain);

@@ -10,7 +10,7 @@ enum {
 
 typedef struct {
     Session *session;
-    Sample *sample; /* NULL if the cell only builds */
+    Sample *sample; /* null if the cell only builds */
     CellRecord *cell;
     unsigned rank; /* among the cells of its seed that share its PTX */
 } Task;
@@ -39,8 +39,8 @@ static void run_task(void *data, void *engine)
     const EngineOptions *options = &((Engine *)engine)->options;
     Task *task = data;
     Session *session = task->session;
-    g_autoptr(GError) error = NULL;
-    const Ruling *ruling = NULL;
+    g_autoptr(GError) error = nullptr;
+    const Ruling *ruling = nullptr;
     if (!should_stop(session) &&
         cell_evaluate(session, task->sample, task->cell, &ruling, &error) && options->on_cell)
         options->on_cell(task->cell, options->observer);
@@ -66,8 +66,8 @@ Engine *engine_new(const EngineOptions *options)
     if (!options->jobs)
         engine->options.jobs = g_get_num_processors();
     slots_give(&engine->cpu, engine->options.jobs);
-    engine->pool = g_thread_pool_new(run_task, engine,
-                                     (gint)(THREADS_PER_SLOT * engine->options.jobs), FALSE, NULL);
+    engine->pool = g_thread_pool_new(
+        run_task, engine, (gint)(THREADS_PER_SLOT * engine->options.jobs), FALSE, nullptr);
     return engine;
 }
 
@@ -83,8 +83,9 @@ Session *session_new(Engine *engine, const Plan *plan)
     session->engine = engine;
     session->plan = plan;
     session->builds = memo_new();
-    session->kept = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)sample_free);
-    session->rulings = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)ruling_free);
+    session->kept = g_hash_table_new_full(nullptr, nullptr, nullptr, (GDestroyNotify)sample_free);
+    session->rulings =
+        g_hash_table_new_full(nullptr, nullptr, nullptr, (GDestroyNotify)ruling_free);
     return session;
 }
 
@@ -138,7 +139,7 @@ static GArray *order_tasks(Session *session, const GPtrArray *cells)
 static void submit(Session *session, Task *tasks, guint count, bool launches)
 {
     const char *seed = tasks->cell->axes.value[AXIS_SEED];
-    Sample *sample = NULL;
+    Sample *sample = nullptr;
     if (launches && seed) {
         while (session->live_samples > session->engine->options.jobs)
             g_cond_wait(&session->progressed, &session->lock);
@@ -149,7 +150,7 @@ static void submit(Session *session, Task *tasks, guint count, bool launches)
     session->pending_cells += count;
     for (guint i = 0; i < count; i++) {
         tasks[i].sample = sample;
-        g_thread_pool_push(session->engine->pool, &tasks[i], NULL);
+        g_thread_pool_push(session->engine->pool, &tasks[i], nullptr);
     }
 }
 
@@ -187,11 +188,11 @@ Verdict session_try_steps(Session *session, const CellRecord *cell, unsigned ste
     g_autoptr(CellRecord) copy = cell_record_new(cell->kernel, &cell->axes);
     Sample *sample = sample_new(session, cell->axes.value[AXIS_SEED], step_count);
     const Ruling *ruling;
-    cell_evaluate(session, sample, copy, &ruling, NULL);
-    const Trial *trial = sample_trial(sample, cell->axes.value[AXIS_HOST_CPU], NULL);
+    cell_evaluate(session, sample, copy, &ruling, nullptr);
+    const Trial *trial = sample_trial(sample, cell->axes.value[AXIS_HOST_CPU], nullptr);
     g_free(*entry);
     *entry = trial ? g_strdup(((const Step *)trial->workload->steps->pdata[step_count - 1])->entry)
-                   : NULL;
+                   : nullptr;
     sample_free(sample);
     return copy->verdict;
 }
@@ -199,7 +200,7 @@ Verdict session_try_steps(Session *session, const CellRecord *cell, unsigned ste
 const Mismatch *session_mismatch(Session *session, const CellRecord *cell)
 {
     const Ruling *ruling = g_hash_table_lookup(session->rulings, cell);
-    return ruling ? ruling->mismatch : NULL;
+    return ruling ? ruling->mismatch : nullptr;
 }
 
 void session_count_launches(Session *session, const CellRecord *cell, unsigned *launches,
@@ -234,8 +235,8 @@ static bool export_trial(Sample *sample, const CellRecord *cell, GBytes **trial,
         return false;
     *trial = trial_serialise(made);
     bool wants_bounds = cell->verdict == VERDICT_MISMATCH && has_float_output(made);
-    const Donor *donor = wants_bounds ? sample_donor(sample, &cell->axes, NULL) : NULL;
-    *bounds = donor && donor->bounds ? bounds_serialise(donor->bounds) : NULL;
+    const Donor *donor = wants_bounds ? sample_donor(sample, &cell->axes, nullptr) : nullptr;
+    *bounds = donor && donor->bounds ? bounds_serialise(donor->bounds) : nullptr;
     return true;
 }
 

@@ -8,14 +8,14 @@
 #include "harness/judge/judge.h"
 
 typedef struct {
-    Builder *builder;     /* borrowed; NULL will do for prebuilt jobs */
-    Gpu *gpu;             /* borrowed; NULL will do without GPU cells */
+    Builder *builder;     /* borrowed; null will do for prebuilt jobs */
+    Gpu *gpu;             /* borrowed; null will do without GPU cells */
     unsigned jobs;        /* compilers and emulator threads at a time; 0 is one for each core */
     unsigned timeout_ms;  /* of a reference, and of a launch on the GPU */
     unsigned repeat;      /* launches of each GPU cell; 0 is 1 */
     uint64_t step_budget; /* as in EmuOptions */
 
-    /* Each may be NULL, and is called from many threads. `on_blob` gets what a cell's `ptx` or
+    /* Each may be null, and is called from many threads. `on_blob` gets what a cell's `ptx` or
      * `log` names, before `on_cell` gets the finished cell. */
     void (*on_blob)(GBytes *blob, void *observer);
     void (*on_cell)(const CellRecord *cell, void *observer);
@@ -47,7 +47,7 @@ bool session_build(Session *session, GPtrArray *cells, GError **error);
 Verdict session_try_steps(Session *session, const CellRecord *cell, unsigned step_count,
                           char **entry);
 
-/* What is wrong in a cell that session_run found to be a mismatch. Borrowed; may be NULL. */
+/* What is wrong in a cell that session_run found to be a mismatch. Borrowed; may be null. */
 const Mismatch *session_mismatch(Session *session, const CellRecord *cell);
 
 /* How often a GPU cell that did not pass was launched, and how often it was wrong; else zeros. */

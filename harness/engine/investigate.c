@@ -56,7 +56,7 @@ static void settle_undecided(Session *session, const Plan *plan)
         if (twin && twin->verdict == VERDICT_PASS) {
             g_autofree char *count = cell->detail;
             cell->verdict = VERDICT_PASS;
-            cell->detail = g_strconcat(count, "; the same cell passes under --fp strict", NULL);
+            cell->detail = g_strconcat(count, "; the same cell passes under --fp strict", nullptr);
         }
     }
 }
@@ -66,7 +66,7 @@ static void name_first_wrong_step(Session *session, const Job *job, CellRecord *
     if (cell->verdict != VERDICT_MISMATCH || job->step_count < 2)
         return;
     unsigned step = 1;
-    g_autofree char *entry = NULL;
+    g_autofree char *entry = nullptr;
     while (!verdict_is_wrong(session_try_steps(session, cell, step, &entry))) {
         if (step++ == job->step_count || interrupt_requested())
             return;
@@ -80,9 +80,9 @@ GPtrArray *investigate(Engine *engine, Plan *plan, const Investigation *options,
 {
     g_autoptr(Session) session = session_new(engine, plan);
     if (!run_unfinished(session, plan->cells, error))
-        return NULL;
+        return nullptr;
     if (!run_controls(session, plan, error))
-        return NULL;
+        return nullptr;
     settle_undecided(session, plan);
     if (!options->is_shard)
         blame_settle(plan->cells);
@@ -95,7 +95,7 @@ GPtrArray *investigate(Engine *engine, Plan *plan, const Investigation *options,
         FindingRecord *finding = findings->pdata[i];
         name_first_wrong_step(session, job, (CellRecord *)finding->failing);
         if (!investigate_attach(session, plan, options->disassembler, finding, error))
-            return NULL;
+            return nullptr;
     }
     return g_steal_pointer(&findings);
 }

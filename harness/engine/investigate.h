@@ -4,7 +4,7 @@
 #include "harness/engine/engine.h"
 
 typedef struct {
-    Builder *disassembler; /* borrowed; NULL leaves SASS out of the findings */
+    Builder *disassembler; /* borrowed; null leaves SASS out of the findings */
     bool is_shard;         /* the plan holds only some of the kernel's cells */
 } Investigation;
 

@@ -79,7 +79,7 @@ Job *job_from_trial(const char *name, const char *selector, Source *source, GByt
     };
     g_autoptr(Trial) whole = trial_deserialise(trial, error);
     if (!whole)
-        return NULL;
+        return nullptr;
     job->step_count = whole->workload->steps->len;
     return g_steal_pointer(&job);
 }
@@ -102,7 +102,7 @@ bool job_takes_frontend(const Job *job, const char *frontend)
         return strcmp(family, "llvm") == 0;
     case LANGUAGE_CUDA:
         return !allowed->len ||
-               g_ptr_array_find_with_equal_func(allowed, family, g_str_equal, NULL);
+               g_ptr_array_find_with_equal_func(allowed, family, g_str_equal, nullptr);
     }
     g_assert_not_reached();
 }
@@ -111,14 +111,14 @@ static Hash add_strings(Hash key, const GPtrArray *strings)
 {
     for (guint i = 0; i < strings->len; i++)
         key = hash_add_text(key, strings->pdata[i]);
-    return hash_add_text(key, NULL);
+    return hash_add_text(key, nullptr);
 }
 
 Hash job_source_fingerprint(const Job *job)
 {
-    g_autoptr(Source) flat = source_flatten(job->source, NULL);
+    g_autoptr(Source) flat = source_flatten(job->source, nullptr);
     const Source *source = flat ?: job->source;
-    Hash key = hash_add_text((Hash){0}, source->passes);
+    Hash key = hash_add_text((Hash){}, source->passes);
     key = add_strings(add_strings(key, source->defines), source->entries);
     size_t size;
     const char *text = g_bytes_get_data(source->text, &size);

@@ -14,14 +14,14 @@ struct Job {
     bool has_reference; /* in C, so that the host CPU matters */
     unsigned step_count;
 
-    /* Both are called from many threads. check_signature may be NULL. */
+    /* Both are called from many threads. check_signature may be null. */
     Trial *(*make_trial)(const Job *job, const TrialRequest *request, GError **error);
     bool (*check_signature)(const Job *job, const Build *build, GError **error);
 
-    /* If not NULL, no compiler runs: this maps a build's key to a serialised Build. Borrowed. */
+    /* If not null, no compiler runs: this maps a build's key to a serialised Build. Borrowed. */
     GHashTable *prebuilt;
 
-    /* If not NULL, the serialised bounds of its one trial, so that no donor is needed. Borrowed. */
+    /* If not null, the serialised bounds of its one trial, so that no donor is needed. Borrowed. */
     GBytes *bounds;
 
     void *data;

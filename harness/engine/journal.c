@@ -8,7 +8,7 @@ enum {
 struct Journal {
     GMutex lock;
     GCond closed;
-    GThread *saver; /* NULL tells it to end */
+    GThread *saver; /* null tells it to end */
     Store *store;
     const RunRecord *run;
     GPtrArray *cells; /* copies, because their kernel's thread may yet revise the originals */
@@ -43,7 +43,7 @@ static void *save_regularly(void *data)
                           g_get_monotonic_time() + SAVE_INTERVAL_US);
     }
     g_mutex_unlock(&journal->lock);
-    return NULL;
+    return nullptr;
 }
 
 Journal *journal_new(Store *store, const RunRecord *run, Progress start, ProgressFunc *report,
@@ -82,7 +82,7 @@ void journal_add_blob(GBytes *blob, void *data)
 {
     Journal *journal = data;
     g_mutex_lock(&journal->lock);
-    if (!g_ptr_array_find_with_equal_func(journal->blobs, blob, g_bytes_equal, NULL))
+    if (!g_ptr_array_find_with_equal_func(journal->blobs, blob, g_bytes_equal, nullptr))
         g_ptr_array_add(journal->blobs, g_bytes_ref(blob));
     g_mutex_unlock(&journal->lock);
 }
@@ -107,9 +107,9 @@ bool journal_save(Journal *journal, GPtrArray *cells, GError **error)
 {
     g_mutex_lock(&journal->lock);
     g_autoptr(GPtrArray) all = g_ptr_array_new();
-    g_ptr_array_extend(all, journal->cells, NULL, NULL);
+    g_ptr_array_extend(all, journal->cells, nullptr, nullptr);
     if (cells)
-        g_ptr_array_extend(all, cells, NULL, NULL);
+        g_ptr_array_extend(all, cells, nullptr, nullptr);
     save_pending(journal, all);
     bool saved = !journal->error;
     if (!saved)

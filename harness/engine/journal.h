@@ -16,7 +16,7 @@ typedef void ProgressFunc(const Progress *progress, void *context);
 
 typedef struct Journal Journal;
 
-/* Borrows `store` and `run`, which has begun. `report` may be NULL. */
+/* Borrows `store` and `run`, which has begun. `report` may be null. */
 Journal *journal_new(Store *store, const RunRecord *run, Progress start, ProgressFunc *report,
                      void *context);
 void journal_free(Journal *journal);
@@ -26,6 +26,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Journal, journal_free)
 void journal_add_blob(GBytes *blob, void *data);
 void journal_add_cell(const CellRecord *cell, void *data);
 
-/* Saves all that is pending, then `cells` (may be NULL) as they now are, and gives an ID to each
+/* Saves all that is pending, then `cells` (may be null) as they now are, and gives an ID to each
  * that has none. Also reports a failure of any earlier save. */
 bool journal_save(Journal *journal, GPtrArray *cells, GError **error);

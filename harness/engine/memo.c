@@ -1,8 +1,6 @@
 /* Compute-once tables. An entry is immutable from the moment that it is done. */
 #include "harness/engine/memo.h"
 
-#include <stdbool.h>
-
 typedef struct {
     bool done;
     GCond finished;

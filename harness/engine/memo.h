@@ -8,7 +8,7 @@ typedef struct Memo Memo;
 Memo *memo_new(void);
 void memo_free(Memo *memo);
 
-/* Returns NULL only with an error. */
+/* Returns null only with an error. */
 typedef void *MemoCompute(void *context, GError **error);
 
 /* The value of `key`, which the memo owns and frees with `free_value`. A failure is remembered

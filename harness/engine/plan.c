@@ -27,7 +27,7 @@ static bool applies(const Job *job, const Axes *axes, Axis axis)
     case AXIS_PTXAS_OPT:
         return !axes_is(axes, AXIS_ON, "emu");
     case AXIS_SEED:
-        return axes->value[AXIS_ON] != NULL;
+        return axes->value[AXIS_ON] != nullptr;
     case AXIS_ARCH:
     case AXIS_ON:
         return true;
@@ -40,12 +40,12 @@ static GPtrArray *choices(const Plan *plan, const Domain *domain, const Axes *ax
 {
     GPtrArray *values = g_ptr_array_new();
     if (!applies(plan->job, axes, axis)) {
-        g_ptr_array_add(values, NULL);
+        g_ptr_array_add(values, nullptr);
         return values;
     }
-    g_ptr_array_extend(values, domain->values[axis], NULL, NULL);
+    g_ptr_array_extend(values, domain->values[axis], nullptr, nullptr);
     if (axis == AXIS_ON && !domain_has(domain, AXIS_ON, "gpu"))
-        g_ptr_array_add(values, NULL); /* the cells that only build */
+        g_ptr_array_add(values, nullptr); /* the cells that only build */
     if (axis == AXIS_PTXAS && !axes->value[AXIS_ON])
         g_ptr_array_remove(values, (char *)g_intern_string(DOMAIN_DRIVER_JIT));
     /* NVRTC has one optimised level, which is called 3. */
@@ -60,14 +60,15 @@ static GPtrArray *choices(const Plan *plan, const Domain *domain, const Axes *ax
 
 static bool can_compile(const Plan *plan, const char *frontend)
 {
-    return g_ptr_array_find(plan->witnesses.frontends, frontend, NULL);
+    return g_ptr_array_find(plan->witnesses.frontends, frontend, nullptr);
 }
 
 static void add_cell(Plan *plan, const Domain *domain, const Axes *axes)
 {
     const Job *job = plan->job;
     const char *frontend = axes->value[AXIS_FRONTEND];
-    const char *reason = domain->matrix ? matrix_exclusion(domain->matrix, job->name, axes) : NULL;
+    const char *reason =
+        domain->matrix ? matrix_exclusion(domain->matrix, job->name, axes) : nullptr;
     if (!reason && frontend && !domain->frontends_named && !can_compile(plan, frontend))
         reason = job_takes_frontend(job, frontend)
                      ? "that LLVM has no clang, so it takes only IR"
@@ -95,13 +96,13 @@ static bool expand(Plan *plan, const Domain *domain, Axes axes, size_t depth)
 static void add_newest_of_each_family(Plan *plan, const GPtrArray *frontends)
 {
     guint start = plan->donors->len;
-    const char *family = NULL;
+    const char *family = nullptr;
     for (guint i = frontends->len; i-- > 0;) {
         char *frontend = frontends->pdata[i];
         if (!can_compile(plan, frontend) || axis_value_family(frontend) == family)
             continue;
         family = axis_value_family(frontend);
-        if (!g_ptr_array_find(plan->donors, frontend, NULL))
+        if (!g_ptr_array_find(plan->donors, frontend, nullptr))
             g_ptr_array_insert(plan->donors, (gint)start, frontend);
     }
 }
@@ -112,8 +113,8 @@ static void choose_donors(Plan *plan, const Domain *domain)
     const GPtrArray *all = plan->witnesses.frontends;
     add_newest_of_each_family(plan, domain->values[AXIS_FRONTEND]);
     add_newest_of_each_family(plan, all);
-    if (!all->len || !g_ptr_array_find(plan->donors, all->pdata[0], NULL))
-        g_ptr_array_add(plan->donors, all->len ? all->pdata[0] : NULL);
+    if (!all->len || !g_ptr_array_find(plan->donors, all->pdata[0], nullptr))
+        g_ptr_array_add(plan->donors, all->len ? all->pdata[0] : nullptr);
 }
 
 Plan *plan_new(const Job *job, const Domain *domain, GError **error)
@@ -131,7 +132,7 @@ Plan *plan_new(const Job *job, const Domain *domain, GError **error)
         char *frontend = domain->all_frontends->pdata[i];
         if (job_takes_frontend(job, frontend) &&
             (job->source->language == LANGUAGE_IR ||
-             !g_ptr_array_find(domain->ir_only, frontend, NULL)))
+             !g_ptr_array_find(domain->ir_only, frontend, nullptr)))
             g_ptr_array_add(plan->witnesses.frontends, frontend);
     }
     if (job->source->language != LANGUAGE_PTX && !domain->frontends_named &&
@@ -140,14 +141,14 @@ Plan *plan_new(const Job *job, const Domain *domain, GError **error)
                   "%s: found no front end that can compile it; 'diffkern toolchain install llvm' "
                   "installs one, and 'diffkern doctor' shows where diffkern looked",
                   job->name);
-        return NULL;
+        return nullptr;
     }
     choose_donors(plan, domain);
-    if (expand(plan, domain, (Axes){0}, 0))
+    if (expand(plan, domain, (Axes){}, 0))
         return g_steal_pointer(&plan);
     error_set(error, DK_ERROR_INPUT, "%s: the matrix has more than %d cells; use fewer seeds",
               job->name, PLAN_CELL_LIMIT);
-    return NULL;
+    return nullptr;
 }
 
 void plan_free(Plan *plan)
@@ -164,7 +165,7 @@ void plan_keep_shard(Plan *plan, unsigned index, unsigned count, unsigned *dealt
 {
     g_autoptr(GPtrArray) all = plan->cells;
     plan->cells = g_ptr_array_new_with_free_func((GDestroyNotify)cell_record_free);
-    Axes previous = {0};
+    Axes previous = {};
     unsigned owner = 0;
     for (guint i = 0; i < all->len; i++) {
         const CellRecord *cell = all->pdata[i];
@@ -182,8 +183,8 @@ void plan_keep_shard(Plan *plan, unsigned index, unsigned count, unsigned *dealt
 Axes plan_build_axes(const Axes *cell)
 {
     Axes build = *cell;
-    build.value[AXIS_PTXAS] = build.value[AXIS_PTXAS_OPT] = NULL;
-    build.value[AXIS_ON] = build.value[AXIS_SEED] = NULL;
+    build.value[AXIS_PTXAS] = build.value[AXIS_PTXAS_OPT] = nullptr;
+    build.value[AXIS_ON] = build.value[AXIS_SEED] = nullptr;
     return build;
 }
 

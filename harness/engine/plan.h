@@ -15,7 +15,7 @@ typedef struct {
     GPtrArray *left_out; /* CellRecord, with the reason as its detail */
     Witnesses witnesses;
     GPtrArray *donors; /* the front ends to try for the unoptimised build, best first */
-    const char *const *llvm_options; /* borrowed; for every build but the donor's. May be NULL */
+    const char *const *llvm_options; /* borrowed; for every build but the donor's. May be null */
     bool emulates; /* so that each GPU cell can be held against the emulator too */
 } Plan;
 
@@ -28,7 +28,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)
 void plan_keep_shard(Plan *plan, unsigned index, unsigned count, unsigned *dealt,
                      GPtrArray *others);
 
-/* The axes that decide a cell's PTX; the rest are NULL. */
+/* The axes that decide a cell's PTX; the rest are null. */
 Axes plan_build_axes(const Axes *cell);
 
 /* The donor build that `frontend` gives for a cell. */

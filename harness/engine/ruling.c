@@ -71,7 +71,7 @@ static unsigned mismatch_flags(const Hearing *hearing, const Trial *trial, const
         g_auto(Judgement) second = judge_against_donor(trial, bounds, outcome);
         flags |= second.verdict != VERDICT_MISMATCH ? CELL_AGREES_WITH_DONOR : 0;
     }
-    const Trial *baseline = sample_trial(hearing->sample, NULL, NULL);
+    const Trial *baseline = sample_trial(hearing->sample, nullptr, nullptr);
     if (baseline && baseline != trial && baseline->verdict == VERDICT_PASS &&
         judge_references_differ(baseline, trial, bounds))
         flags |= CELL_HOSTS_DIFFER;
@@ -81,7 +81,7 @@ static unsigned mismatch_flags(const Hearing *hearing, const Trial *trial, const
 static void judge(const Hearing *hearing, const Trial *trial, const Donor *donor, Ruling *ruling)
 {
     const Outcome *outcome = hearing->execution->outcome;
-    const Bounds *bounds = donor ? donor->bounds : NULL;
+    const Bounds *bounds = donor ? donor->bounds : nullptr;
     g_auto(Judgement) judgement = judge_outcome(trial, bounds, outcome);
     adopt(ruling, &judgement);
     ruling->flags = (judgement.loses_precision ? CELL_LOSES_PRECISION : 0) |
@@ -118,11 +118,12 @@ static void *rule(void *context, GError **error)
     if (outcome->verdict != VERDICT_PASS)
         return g_steal_pointer(&ruling);
 
-    const Trial *trial = sample_trial(hearing->sample, hearing->cell->value[AXIS_HOST_CPU], NULL);
-    const Donor *donor = NULL;
+    const Trial *trial =
+        sample_trial(hearing->sample, hearing->cell->value[AXIS_HOST_CPU], nullptr);
+    const Donor *donor = nullptr;
     if (judge_needs_bounds(trial, outcome) &&
         !(donor = sample_donor(hearing->sample, hearing->cell, error)))
-        return NULL;
+        return nullptr;
     judge(hearing, trial, donor, ruling);
     return g_steal_pointer(&ruling);
 }
@@ -131,7 +132,7 @@ const Ruling *sample_rule(Sample *sample, const Axes *cell, const Execution *exe
                           const Execution *emulated, GError **error)
 {
     Hearing hearing = {sample, cell, execution, emulated};
-    Hash both = hash_combine(execution->identity, emulated ? emulated->identity : (Hash){0});
+    Hash both = hash_combine(execution->identity, emulated ? emulated->identity : (Hash){});
     g_autofree char *key =
         g_strdup_printf("ruling %s %s %s %d", hash_hex(both).text, cell->value[AXIS_HOST_CPU] ?: "",
                         cell->value[AXIS_ARCH], (int)axes_fp_mode(cell));

@@ -31,7 +31,7 @@ void sample_free(Sample *sample)
 
 static uint64_t seed_of(const Sample *sample)
 {
-    return g_ascii_strtoull(sample->seed, NULL, 10);
+    return g_ascii_strtoull(sample->seed, nullptr, 10);
 }
 
 static void *make_trial(void *context, GError **error)
@@ -52,7 +52,7 @@ static void *make_trial(void *context, GError **error)
 const Trial *sample_trial(Sample *sample, const char *host_cpu, GError **error)
 {
     Order order = {.sample = sample, .host_cpu = host_cpu ?: "baseline"};
-    g_autofree char *key = g_strconcat("trial ", order.host_cpu, NULL);
+    g_autofree char *key = g_strconcat("trial ", order.host_cpu, nullptr);
     return memo_get(sample->memo, key, make_trial, &order, (GDestroyNotify)trial_free, error);
 }
 
@@ -61,9 +61,9 @@ static EmuProgram *decode(const Sample *sample, const Build *ptx, GError **error
     const Job *job = sample->session->plan->job;
     g_autofree char *name = job->source->language == LANGUAGE_PTX
                                 ? g_strdup(job->source->path)
-                                : g_strconcat(job->name, ".ptx", NULL);
-    return emu_program_new(g_bytes_get_data(ptx->output, NULL), g_bytes_get_size(ptx->output), name,
-                           error);
+                                : g_strconcat(job->name, ".ptx", nullptr);
+    return emu_program_new(g_bytes_get_data(ptx->output, nullptr), g_bytes_get_size(ptx->output),
+                           name, error);
 }
 
 static EmuOptions emu_options(const Sample *sample, unsigned threads)
@@ -77,7 +77,7 @@ static Bounds *derive(const Order *order, const Build *ptx, GError **error)
 {
     if (!ptx->output) {
         error_set(error, DK_ERROR_UNSUPPORTED, "%s", ptx->detail);
-        return NULL;
+        return nullptr;
     }
     /* Every cell of the seed waits for this, so it takes one slot but uses all cores. */
     Engine *engine = order->sample->session->engine;
@@ -86,7 +86,7 @@ static Bounds *derive(const Order *order, const Build *ptx, GError **error)
     g_autoptr(EmuProgram) program = decode(order->sample, ptx, error);
     Bounds *bounds = program ? bounds_derive(program, ptx->symbols, order->trial,
                                              axes_fp_mode(order->cell), &options, error)
-                             : NULL;
+                             : nullptr;
     slots_give(&engine->cpu, 1);
     return bounds;
 }
@@ -108,19 +108,19 @@ static void *choose_donor(void *context, GError **error)
     GBytes *stored = session->plan->job->bounds;
     if (stored && !order->sample->step_count) {
         donor->bounds = bounds_deserialise(stored, order->trial, error);
-        return donor->bounds ? g_steal_pointer(&donor) : NULL;
+        return donor->bounds ? g_steal_pointer(&donor) : nullptr;
     }
     for (guint i = 0; i < session->plan->donors->len; i++) {
         FrontendRequest request = {plan_donor_axes(order->cell, session->plan->donors->pdata[i]),
                                    .variant = VARIANT_DONOR};
         const Build *ptx = session_frontend(session, &request, error);
         if (!ptx)
-            return NULL;
-        g_autoptr(GError) problem = NULL;
+            return nullptr;
+        g_autoptr(GError) problem = nullptr;
         g_autoptr(Bounds) bounds = derive(order, ptx, &problem);
         if (interrupt_requested()) {
             error_set(error, DK_ERROR_INTERRUPTED, "interrupted");
-            return NULL;
+            return nullptr;
         }
         if (!bounds && !donor->problem)
             donor->problem = g_strdup(problem->message);
@@ -144,10 +144,10 @@ const Donor *sample_donor(Sample *sample, const Axes *cell, GError **error)
                                            (int)axes_fp_mode(cell));
     return order.trial ? memo_get(sample->memo, key, choose_donor, &order,
                                   (GDestroyNotify)donor_free, error)
-                       : NULL;
+                       : nullptr;
 }
 
-static void *add_reference(void *bytes, G_GNUC_UNUSED GError **error)
+static void *add_reference(void *bytes, [[maybe_unused]] GError **error)
 {
     return g_bytes_ref(bytes);
 }
@@ -155,7 +155,7 @@ static void *add_reference(void *bytes, G_GNUC_UNUSED GError **error)
 /* Hashes the rows. Most builds give the same bits, so `shared`, if given, keeps one copy. */
 static Hash hash_rows(GPtrArray *rows, Memo *shared)
 {
-    Hash all = {0};
+    Hash all = {};
     for (guint i = 0; i < rows->len; i++) {
         GBytes *row = rows->pdata[i];
         if (!row)
@@ -164,7 +164,7 @@ static Hash hash_rows(GPtrArray *rows, Memo *shared)
         all = hash_combine(all, hash);
         if (shared) {
             rows->pdata[i] = g_bytes_ref(memo_get(shared, hash_hex(hash).text, add_reference, row,
-                                                  (GDestroyNotify)g_bytes_unref, NULL));
+                                                  (GDestroyNotify)g_bytes_unref, nullptr));
             g_bytes_unref(row);
         }
     }
@@ -200,14 +200,14 @@ static unsigned useful_threads(const Workload *workload)
     return (unsigned)MIN(most, G_MAXUINT);
 }
 
-static void *emulate(void *context, G_GNUC_UNUSED GError **error)
+static void *emulate(void *context, [[maybe_unused]] GError **error)
 {
     const Order *order = context;
     const Session *session = order->sample->session;
     const Workload *workload = order->trial->workload;
     unsigned threads = slots_take(&session->engine->cpu, useful_threads(workload));
     EmuOptions options = emu_options(order->sample, threads);
-    g_autoptr(GError) problem = NULL;
+    g_autoptr(GError) problem = nullptr;
     g_autoptr(EmuProgram) program = decode(order->sample, order->ptx, &problem);
     Outcome *outcome =
         program ? emu_run(program, workload, order->ptx->symbols, &options) : outcome_new(workload);
@@ -219,7 +219,7 @@ static void *emulate(void *context, G_GNUC_UNUSED GError **error)
     return execution_new(outcome, order->sample->memo);
 }
 
-static void *launch_first(void *context, G_GNUC_UNUSED GError **error)
+static void *launch_first(void *context, [[maybe_unused]] GError **error)
 {
     const Order *order = context;
     Gpu *gpu = order->sample->session->engine->options.gpu;
@@ -236,7 +236,7 @@ static const Execution *execute(Order *order, Hash program, MemoCompute *compute
             program = hash_combine(program, hash_bytes(buffer->initial));
     }
     return memo_get(order->sample->memo, hash_hex(program).text, compute, order,
-                    (GDestroyNotify)execution_free, NULL);
+                    (GDestroyNotify)execution_free, nullptr);
 }
 
 const Execution *sample_emulate(Sample *sample, const Trial *trial, const Build *ptx)
@@ -254,5 +254,5 @@ const Execution *sample_launch(Sample *sample, const Trial *trial, const GpuLaun
 
 Execution *sample_launch_again(Sample *sample, const GpuLaunch *launch)
 {
-    return execution_new(gpu_run(sample->session->engine->options.gpu, launch), NULL);
+    return execution_new(gpu_run(sample->session->engine->options.gpu, launch), nullptr);
 }

@@ -45,7 +45,7 @@ void sample_free(Sample *sample);
 const Trial *sample_trial(Sample *sample, const char *host_cpu, GError **error);
 
 typedef struct {
-    Bounds *bounds; /* NULL if no unoptimised build runs to its end in the emulator */
+    Bounds *bounds; /* null if no unoptimised build runs to its end in the emulator */
     Hash ptx;
     char *problem; /* why there are no bounds */
 } Donor;
@@ -84,11 +84,11 @@ Ruling *ruling_copy(const Ruling *ruling);
 void ruling_free(Ruling *ruling);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ruling, ruling_free)
 
-/* `emulated`, if not NULL, is the emulator's run of the PTX that a GPU `execution` came from. */
+/* `emulated`, if not null, is the emulator's run of the PTX that a GPU `execution` came from. */
 const Ruling *sample_rule(Sample *sample, const Axes *cell, const Execution *execution,
                           const Execution *emulated, GError **error);
 
-/* Builds the cell, and unless `sample` is NULL, runs and judges it. `ruling` is set if it ran. */
+/* Builds the cell, and unless `sample` is null, runs and judges it. `ruling` is set if it ran. */
 bool cell_evaluate(Session *session, Sample *sample, CellRecord *cell, const Ruling **ruling,
                    GError **error);
 

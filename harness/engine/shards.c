@@ -52,7 +52,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Merge, merge_clear)
 static char *cell_key(const CellRecord *cell)
 {
     g_autofree char *flags = axes_to_flags(&cell->axes);
-    return g_strconcat(variant_names[cell->variant], flags, " ", cell->kernel, NULL);
+    return g_strconcat(variant_names[cell->variant], flags, " ", cell->kernel, nullptr);
 }
 
 static bool same_cell(const CellRecord *a, const CellRecord *b)
@@ -92,7 +92,7 @@ static bool copy_blob(Merge *merge, const Shard *shard, Hash hash, GError **erro
     GBytes *blob = store_load_blob(shard->store, hash, error);
     if (blob)
         g_ptr_array_add(merge->blobs, blob);
-    return blob != NULL;
+    return blob != nullptr;
 }
 
 /* Where the machines differ, the run names them all. */
@@ -100,10 +100,25 @@ static void add_environment(void *key, void *value, void *run)
 {
     const char *known = g_hash_table_lookup(((RunRecord *)run)->environment, key);
     g_auto(GStrv) parts = g_strsplit(known ?: "", "; ", 0);
+    if (known && strcmp(key, RUN_PROGRAMS_KEY) == 0) {
+        g_autofree char *sum =
+            g_strdup_printf("%" G_GUINT64_FORMAT, g_ascii_strtoull(known, nullptr, 10) +
+                                                      g_ascii_strtoull(value, nullptr, 10));
+        run_record_set_environment(run, key, sum);
+        return;
+    }
     if (strcmp(key, OTHERS_KEY) == 0 || g_strv_contains((const char *const *)parts, value))
         return;
-    g_autofree char *joined = known ? g_strjoin("; ", known, value, NULL) : g_strdup(value);
+    g_autofree char *joined = known ? g_strjoin("; ", known, value, nullptr) : g_strdup(value);
     run_record_set_environment(run, key, joined);
+}
+
+/* Shards of the fuzzer give one cause one name, but each has its own program. The first stays. */
+static bool has_kernel_of(const RunRecord *run, const RunRecord *part, const char *name)
+{
+    const KernelRecord *kept = run_record_kernel(run, name), *own = run_record_kernel(part, name);
+    return !kept || !own || hash_equal(kept->source, own->source) ||
+           !g_hash_table_contains(part->environment, RUN_PROGRAMS_KEY);
 }
 
 static bool add_shard(Merge *merge, const Shard *shard, GError **error)
@@ -123,6 +138,8 @@ static bool add_shard(Merge *merge, const Shard *shard, GError **error)
     }
     for (guint i = 0; i < part->cells->len; i++) {
         const CellRecord *cell = part->cells->pdata[i];
+        if (!has_kernel_of(run, part, cell->kernel))
+            continue;
         add_cell(merge, cell);
         if (!copy_blob(merge, shard, cell->ptx, error) ||
             !copy_blob(merge, shard, cell->log, error))
@@ -145,7 +162,7 @@ static bool add_lost_cells(Merge *merge, const Shard *shard, GError **error)
     GVariantIter rows, *values;
     g_variant_iter_init(&rows, list);
     for (const char *kernel; g_variant_iter_loop(&rows, "(&sams)", &kernel, &values);) {
-        Axes axes = {0};
+        Axes axes = {};
         const char *value;
         for (Axis axis = 0; (int)axis < AXIS_COUNT && g_variant_iter_next(values, "m&s", &value);
              axis++)
@@ -187,10 +204,13 @@ static bool add_evidence(const Merge *merge, FindingRecord *finding, GError **er
     return true;
 }
 
-static bool judge_kernel(Merge *merge, Store *store, const KernelRecord *kernel, GError **error)
+static bool judge_kernel(Merge *merge, const KernelRecord *kernel, GError **error)
 {
-    g_autoptr(GBytes) stored = store_load_blob(store, kernel->source, error);
-    g_autoptr(Source) source = stored ? source_deserialise(stored, error) : NULL;
+    const Shard *const *holder = (const Shard *const *)merge->shards->pdata;
+    while (!run_record_kernel((*holder)->run, kernel->name))
+        holder++;
+    g_autoptr(GBytes) stored = store_load_blob((*holder)->store, kernel->source, error);
+    g_autoptr(Source) source = stored ? source_deserialise(stored, error) : nullptr;
     if (!source)
         return false;
     g_autoptr(GPtrArray) cells = g_ptr_array_new();
@@ -212,7 +232,7 @@ static bool judge_kernel(Merge *merge, Store *store, const KernelRecord *kernel,
 /* Of all that the shards hold, so that a late or resumed shard makes a new run. */
 static Hash origin_of(const GPtrArray *shards)
 {
-    Hash origin = {0};
+    Hash origin = {};
     for (guint s = 0; s < shards->len; s++) {
         const RunRecord *run = ((const Shard *)shards->pdata[s])->run;
         g_autofree char *state =
@@ -243,7 +263,7 @@ static bool find_merged(Store *store, const RunRecord *run, RunRecord **merged, 
             break;
         }
     }
-    return runs != NULL;
+    return runs != nullptr;
 }
 
 static bool gather(Merge *merge, GError **error)
@@ -253,9 +273,9 @@ static bool gather(Merge *merge, GError **error)
     run->plan = first->run->plan;
     run->started = first->run->started;
     run->finished = true;
-    g_autoptr(GRegex) shard_flag = g_regex_new(" --shard[ =]\\S+", 0, 0, NULL);
+    g_autoptr(GRegex) shard_flag = g_regex_new(" --shard[ =]\\S+", 0, 0, nullptr);
     g_free(run->command);
-    run->command = g_regex_replace_literal(shard_flag, first->run->command, -1, 0, "", 0, NULL);
+    run->command = g_regex_replace_literal(shard_flag, first->run->command, -1, 0, "", 0, nullptr);
     for (guint s = 0; s < merge->shards->len; s++) {
         const Shard *shard = merge->shards->pdata[s];
         if (!add_shard(merge, shard, error)) {
@@ -274,26 +294,25 @@ RunRecord *shards_merge(Store *store, const GPtrArray *shards, GError **error)
     g_auto(Merge) merge = {
         .shards = shards,
         .run = run_record_new(),
-        .cells = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .cells = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr),
         .blobs = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref),
-        .copied = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .copied = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr),
     };
-    RunRecord *run = merge.run, *merged = NULL;
+    RunRecord *run = merge.run, *merged = nullptr;
     if (!gather(&merge, error))
-        return NULL;
+        return nullptr;
     run_record_set_environment(run, ORIGIN_KEY, hash_hex(origin_of(shards)).text);
     if (!find_merged(store, run, &merged, error) || merged)
         return merged;
-    const Shard *first = shards->pdata[0];
     for (guint i = 0; i < run->kernels->len; i++) {
-        if (!judge_kernel(&merge, first->store, run->kernels->pdata[i], error))
-            return NULL;
+        if (!judge_kernel(&merge, run->kernels->pdata[i], error))
+            return nullptr;
     }
     /* The origin is saved last, so that a merge that was killed is not taken for a whole one. */
     g_hash_table_remove(run->environment, ORIGIN_KEY);
     if (!store_begin_run(store, run, error) ||
-        !store_save_cells(store, run, NULL, merge.blobs, error))
-        return NULL;
+        !store_save_cells(store, run, nullptr, merge.blobs, error))
+        return nullptr;
     run_record_set_environment(run, ORIGIN_KEY, hash_hex(origin_of(shards)).text);
-    return store_finish_run(store, run, error) ? g_steal_pointer(&merge.run) : NULL;
+    return store_finish_run(store, run, error) ? g_steal_pointer(&merge.run) : nullptr;
 }

@@ -1,11 +1,9 @@
 /* A first-come, first-served semaphore. */
 #include "harness/engine/slots.h"
 
-#include <stdbool.h>
-
 unsigned slots_take(Slots *slots, unsigned most)
 {
-    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&slots->lock);
+    g_autoptr(GMutexLocker) locker [[maybe_unused]] = g_mutex_locker_new(&slots->lock);
     uint64_t ticket = slots->next_ticket++;
     while (slots->serving != ticket || slots->free == 0)
         g_cond_wait(&slots->changed, &slots->lock);
@@ -19,7 +17,7 @@ unsigned slots_take(Slots *slots, unsigned most)
 
 void slots_give(Slots *slots, unsigned count)
 {
-    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&slots->lock);
+    g_autoptr(GMutexLocker) locker [[maybe_unused]] = g_mutex_locker_new(&slots->lock);
     slots->free += count;
     g_cond_broadcast(&slots->changed);
 }

@@ -59,7 +59,7 @@ static bool list_devices(const Driver *driver, GVariantBuilder *devices, GError 
 
 static GVariant *probe(Device *device)
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     GVariantBuilder devices = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(sii)"));
     if (driver_load(&device->driver, &error))
         list_devices(&device->driver, &devices, &error);
@@ -72,7 +72,7 @@ static GVariant *probe(Device *device)
 static GVariant *open_context(Device *device, int ordinal)
 {
     const Driver *driver = &device->driver;
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     if (!driver->cuda_version && !driver_load(&device->driver, &error))
         return status_to_variant(&(DriverStatus){VERDICT_NOT_RUN, g_strdup(error->message), true});
     CUdevice handle;
@@ -80,7 +80,7 @@ static GVariant *open_context(Device *device, int ordinal)
     CUresult result = driver->cuDeviceGet(&handle, ordinal);
     result = result ? result : driver->cuDevicePrimaryCtxRetain(&context, handle);
     result = result ? result : driver->cuCtxSetCurrent(context);
-    DriverStatus status = {0};
+    DriverStatus status = {};
     if (!driver_check(driver, result, "opening the GPU", &status))
         status.verdict = VERDICT_NOT_RUN;
     return status_to_variant(&status);
@@ -92,9 +92,9 @@ static CUresult load_image(Device *device, GBytes *image, int jit_opt, char log[
                               CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
     void *values[] = {GINT_TO_POINTER(jit_opt), log, GSIZE_TO_POINTER(LOG_BYTES)};
     CUresult result = device->driver.cuModuleLoadDataEx(
-        &device->module, g_bytes_get_data(image, NULL), G_N_ELEMENTS(options), options, values);
+        &device->module, g_bytes_get_data(image, nullptr), G_N_ELEMENTS(options), options, values);
     if (result != CUDA_SUCCESS)
-        device->module = NULL;
+        device->module = nullptr;
     return result;
 }
 
@@ -115,7 +115,7 @@ static GVariant *load_module(Device *device, GVariant *argument)
 {
     if (device->module)
         device->driver.cuModuleUnload(g_steal_pointer(&device->module));
-    g_autoptr(GVariant) bytes = NULL;
+    g_autoptr(GVariant) bytes = nullptr;
     int jit_opt;
     g_variant_get(argument, "(@ayi)", &bytes, &jit_opt);
     /* A copy that is aligned for a cubin, and terminated for PTX. */
@@ -127,7 +127,7 @@ static GVariant *load_module(Device *device, GVariant *argument)
         load_as_older_ptx(device, image, jit_opt, log))
         result = CUDA_SUCCESS;
     log[strcspn(log, "\n")] = '\0';
-    DriverStatus status = {0};
+    DriverStatus status = {};
     driver_check(&device->driver, result, *log ? log : "loading the module", &status);
     return status_to_variant(&status);
 }
@@ -170,7 +170,7 @@ static bool upload(Device *device, const Workload *workload, const size_t *offse
         const Buffer *buffer = workload->buffers->pdata[i];
         size_t end = offsets[i] + buffer_size(workload, i);
         if (end > offsets[i])
-            memcpy(device->mirror + offsets[i], g_bytes_get_data(buffer->initial, NULL),
+            memcpy(device->mirror + offsets[i], g_bytes_get_data(buffer->initial, nullptr),
                    end - offsets[i]);
         memset(device->mirror + end, GUARD_PATTERN, offsets[i + 1] - end);
     }
@@ -189,7 +189,8 @@ static bool set_variables(const Device *device, const Workload *workload, Driver
         size_t size = 0;
         if (name && !driver->cuModuleGetGlobal(&address, &size, device->module, name) &&
             size == buffer_size(workload, i))
-            result = driver->cuMemcpyHtoD(address, g_bytes_get_data(buffer->initial, NULL), size);
+            result =
+                driver->cuMemcpyHtoD(address, g_bytes_get_data(buffer->initial, nullptr), size);
     }
     return driver_check(driver, result, "setting the module's variables", status);
 }
@@ -214,7 +215,7 @@ static bool launch_step(const Device *device, const Step *step, const char *symb
     for (uint32_t i = 0; !result && i < step->repeat; i++)
         result = driver->cuLaunchKernel(function, step->grid[0], step->grid[1], step->grid[2],
                                         step->block[0], step->block[1], step->block[2],
-                                        step->shared_bytes, NULL, params->pdata, NULL);
+                                        step->shared_bytes, nullptr, params->pdata, nullptr);
     return driver_check(driver, result ? result : driver->cuCtxSynchronize(), step->entry, status);
 }
 
@@ -274,18 +275,18 @@ static bool execute(Device *device, const Workload *workload, const char *const 
 
 static GVariant *run(Device *device, GVariant *argument)
 {
-    g_autoptr(GVariant) stored = NULL;
-    g_autofree const char **symbols = NULL;
+    g_autoptr(GVariant) stored = nullptr;
+    g_autofree const char **symbols = nullptr;
     gboolean deep_stack;
     g_variant_get(argument, "(@" WORKLOAD_VARIANT_TYPE "^a&sb)", &stored, &symbols, &deep_stack);
-    g_autoptr(Workload) workload = workload_from_variant(stored, NULL);
+    g_autoptr(Workload) workload = workload_from_variant(stored, nullptr);
     g_assert(workload);
     /* A GPU that cannot spare this much keeps its stack as it is. */
     if (deep_stack)
         device->driver.cuCtxSetLimit(CU_LIMIT_STACK_SIZE, DEEP_STACK_BYTES);
 
     g_autofree size_t *offsets = lay_out(workload);
-    DriverStatus status = {0};
+    DriverStatus status = {};
     bool finished = execute(device, workload, symbols, offsets, &status);
     GVariantBuilder buffers = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aay"));
     for (guint i = 0; finished && i < workload->buffers->len; i++) {
@@ -302,7 +303,7 @@ static GVariant *run(Device *device, GVariant *argument)
 static GVariant *answer(GVariant *request, void *device)
 {
     guint32 kind;
-    g_autoptr(GVariant) argument = NULL;
+    g_autoptr(GVariant) argument = nullptr;
     g_variant_get(request, GPU_REQUEST, &kind, &argument);
     switch ((GpuRequest)kind) {
     case GPU_REQUEST_PROBE:
@@ -317,9 +318,9 @@ static GVariant *answer(GVariant *request, void *device)
     g_assert_not_reached();
 }
 
-int gpu_worker_main(G_GNUC_UNUSED char **args)
+int gpu_worker_main([[maybe_unused]] char **args)
 {
-    Device device = {0};
+    Device device = {};
     int status = worker_serve(GPU_REQUEST, answer, &device);
     g_free(device.mirror);
     return status;
@@ -327,15 +328,15 @@ int gpu_worker_main(G_GNUC_UNUSED char **args)
 
 #else
 
-static GVariant *answer(G_GNUC_UNUSED GVariant *request, G_GNUC_UNUSED void *context)
+static GVariant *answer([[maybe_unused]] GVariant *request, [[maybe_unused]] void *context)
 {
     return g_variant_new(GPU_PROBE_REPLY,
                          "this diffkern was built without cuda.h; rebuild it with ./bootstrap",
-                         FALSE, 0, NULL);
+                         FALSE, 0, nullptr);
 }
 
-int gpu_worker_main(G_GNUC_UNUSED char **args)
+int gpu_worker_main([[maybe_unused]] char **args)
 {
-    return worker_serve(GPU_REQUEST, answer, NULL);
+    return worker_serve(GPU_REQUEST, answer, nullptr);
 }
 #endif

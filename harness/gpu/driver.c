@@ -24,7 +24,7 @@ static bool explain_load_failure(const char *message, GError **error)
 
 static const char *error_text(const Driver *driver, CUresult result)
 {
-    const char *text = NULL;
+    const char *text = nullptr;
     return driver->cuGetErrorString(result, &text) == CUDA_SUCCESS && text ? text : "unknown error";
 }
 
@@ -62,7 +62,7 @@ bool driver_load(Driver *driver, GError **error)
     if (!library)
         return explain_load_failure(dlerror(), error);
 #define LOOK_UP(name)                                                                              \
-    if (!(driver->name = (__typeof__(name) *)dlsym(library, G_STRINGIFY(name))))                   \
+    if (!(driver->name = (typeof(name) *)dlsym(library, G_STRINGIFY(name))))                       \
         return explain_load_failure(dlerror(), error);
     DRIVER_FUNCTIONS(LOOK_UP)
 #undef LOOK_UP
@@ -80,19 +80,19 @@ bool driver_load(Driver *driver, GError **error)
 static const struct {
     CUresult result;
     Verdict verdict;
-    const char *meaning; /* NULL takes the driver's words */
+    const char *meaning; /* null takes the driver's words */
     bool names_driver;
 } known_errors[] = {
     {CUDA_ERROR_LAUNCH_FAILED, VERDICT_FAULT, "a trap, or a bad shared-memory access", false},
-    {CUDA_ERROR_ILLEGAL_ADDRESS, VERDICT_FAULT, NULL, false},
-    {CUDA_ERROR_MISALIGNED_ADDRESS, VERDICT_FAULT, NULL, false},
-    {CUDA_ERROR_ILLEGAL_INSTRUCTION, VERDICT_FAULT, NULL, false},
-    {CUDA_ERROR_INVALID_ADDRESS_SPACE, VERDICT_FAULT, NULL, false},
-    {CUDA_ERROR_INVALID_PC, VERDICT_FAULT, NULL, false},
-    {CUDA_ERROR_HARDWARE_STACK_ERROR, VERDICT_FAULT, NULL, false},
-    {CUDA_ERROR_ASSERT, VERDICT_FAULT, NULL, false},
-    {CUDA_ERROR_LAUNCH_TIMEOUT, VERDICT_HANG, NULL, false},
-    {CUDA_ERROR_INVALID_PTX, VERDICT_COMPILE_ERROR, NULL, false},
+    {CUDA_ERROR_ILLEGAL_ADDRESS, VERDICT_FAULT, nullptr, false},
+    {CUDA_ERROR_MISALIGNED_ADDRESS, VERDICT_FAULT, nullptr, false},
+    {CUDA_ERROR_ILLEGAL_INSTRUCTION, VERDICT_FAULT, nullptr, false},
+    {CUDA_ERROR_INVALID_ADDRESS_SPACE, VERDICT_FAULT, nullptr, false},
+    {CUDA_ERROR_INVALID_PC, VERDICT_FAULT, nullptr, false},
+    {CUDA_ERROR_HARDWARE_STACK_ERROR, VERDICT_FAULT, nullptr, false},
+    {CUDA_ERROR_ASSERT, VERDICT_FAULT, nullptr, false},
+    {CUDA_ERROR_LAUNCH_TIMEOUT, VERDICT_HANG, nullptr, false},
+    {CUDA_ERROR_INVALID_PTX, VERDICT_COMPILE_ERROR, nullptr, false},
     {CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, VERDICT_UNSUPPORTED,
      "this build needs more registers than the GPU has for a block of this size", false},
     {CUDA_ERROR_INVALID_VALUE, VERDICT_UNSUPPORTED,
@@ -101,7 +101,7 @@ static const struct {
      false},
     {CUDA_ERROR_INVALID_SOURCE, VERDICT_UNSUPPORTED, "this GPU cannot run code for that arch",
      false},
-    {CUDA_ERROR_JIT_COMPILER_NOT_FOUND, VERDICT_UNSUPPORTED, NULL, false},
+    {CUDA_ERROR_JIT_COMPILER_NOT_FOUND, VERDICT_UNSUPPORTED, nullptr, false},
     {CUDA_ERROR_UNSUPPORTED_PTX_VERSION, VERDICT_UNSUPPORTED,
      "the driver is too old for this PTX version", true},
     {CUDA_ERROR_INVALID_IMAGE, VERDICT_UNSUPPORTED, "the driver is too old for this ptxas", true},

@@ -4,7 +4,6 @@
 
 #include <cuda.h>
 #include <glib.h>
-#include <stdbool.h>
 
 #include "support/verdict.h"
 
@@ -33,7 +32,7 @@
     X(cuLaunchKernel)
 
 typedef struct {
-#define DECLARE(name) __typeof__(name) *name;
+#define DECLARE(name) typeof(name) *name;
     DRIVER_FUNCTIONS(DECLARE)
 #undef DECLARE
     int cuda_version;

@@ -17,7 +17,7 @@ enum {
 
 typedef struct {
     unsigned ordinal;
-    Worker *worker; /* NULL until it is needed, and after its context is lost */
+    Worker *worker; /* null until it is needed, and after its context is lost */
     bool has_context;
 } Lane;
 
@@ -46,11 +46,11 @@ static void lane_free(void *lane)
 static bool lane_start(Lane *lane, GError **error)
 {
     /* A cached JIT result would hide a crash, and could come from another driver setting. */
-    ProcessSpec spec = {.argv = (const char *[]){"gpu", NULL},
-                        .environment = (const char *[]){"CUDA_CACHE_DISABLE=1", NULL}};
+    ProcessSpec spec = {.argv = (const char *[]){"gpu", nullptr},
+                        .environment = (const char *[]){"CUDA_CACHE_DISABLE=1", nullptr}};
     if (!lane->worker)
         lane->worker = worker_start(&spec, error);
-    return lane->worker != NULL;
+    return lane->worker != nullptr;
 }
 
 static GVariant *lane_call(Lane *lane, GpuRequest request, GVariant *argument,
@@ -88,12 +88,12 @@ static bool lane_prepare(Lane *lane, Outcome *outcome)
 {
     if (lane->has_context)
         return true;
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     if (!lane_start(lane, &error)) {
         outcome_fail(outcome, VERDICT_NOT_RUN, "%s", error->message);
         return false;
     }
-    g_auto(ProcessResult) failure = {0};
+    g_auto(ProcessResult) failure = {};
     g_autoptr(GVariant) status =
         lane_call(lane, GPU_REQUEST_CONTEXT, g_variant_new_uint32(lane->ordinal), GPU_STATUS_REPLY,
                   START_TIMEOUT_MS, &failure);
@@ -105,10 +105,10 @@ static bool lane_prepare(Lane *lane, Outcome *outcome)
 
 static char *describe_driver(int cuda_version)
 {
-    g_autofree char *release = NULL;
+    g_autofree char *release = nullptr;
     g_autofree char *cuda =
         g_strdup_printf("CUDA %d.%d", cuda_version / 1000, cuda_version % 1000 / 10);
-    if (!g_file_get_contents("/sys/module/nvidia/version", &release, NULL, NULL))
+    if (!g_file_get_contents("/sys/module/nvidia/version", &release, nullptr, nullptr))
         return g_steal_pointer(&cuda);
     return g_strdup_printf("%s (%s)", g_strstrip(release), cuda);
 }
@@ -136,7 +136,7 @@ static bool probe(Gpu *gpu, Lane *lane, GError **error)
 {
     if (!lane_start(lane, error))
         return false;
-    g_auto(ProcessResult) failure = {0};
+    g_auto(ProcessResult) failure = {};
     g_autoptr(GVariant) reply = lane_call(lane, GPU_REQUEST_PROBE, g_variant_new("()"),
                                           GPU_PROBE_REPLY, START_TIMEOUT_MS, &failure);
     if (!reply) {
@@ -146,7 +146,7 @@ static bool probe(Gpu *gpu, Lane *lane, GError **error)
     }
     const char *problem;
     gboolean installed;
-    g_autoptr(GVariantIter) devices = NULL;
+    g_autoptr(GVariantIter) devices = nullptr;
     g_variant_get(reply, "(&sbia(sii))", &problem, &installed, &gpu->info.cuda_version, &devices);
     if (*problem)
         return error_set(error, installed ? DK_ERROR_ENVIRONMENT : DK_ERROR_UNSUPPORTED, "%s",
@@ -174,7 +174,7 @@ static void *start_first_lane(void *data)
     else
         lane_reset(lane);
     g_async_queue_push_front(gpu->lanes, lane);
-    return NULL;
+    return nullptr;
 }
 
 Gpu *gpu_open(void)
@@ -205,17 +205,18 @@ const GpuInfo *gpu_info(Gpu *gpu, GError **error)
     if (!gpu->problem)
         return &gpu->info;
     g_propagate_error(error, g_error_copy(gpu->problem));
-    return NULL;
+    return nullptr;
 }
 
 static bool is_cubin(GBytes *image)
 {
-    return g_bytes_get_size(image) >= 4 && memcmp(g_bytes_get_data(image, NULL), "\177ELF", 4) == 0;
+    return g_bytes_get_size(image) >= 4 &&
+           memcmp(g_bytes_get_data(image, nullptr), "\177ELF", 4) == 0;
 }
 
 static bool load(Lane *lane, const GpuLaunch *launch, Outcome *outcome)
 {
-    g_auto(ProcessResult) failure = {0};
+    g_auto(ProcessResult) failure = {};
     GVariant *argument = g_variant_new("(@ayi)", variant_new_bytes(launch->image), launch->jit_opt);
     g_autoptr(GVariant) status =
         lane_call(lane, GPU_REQUEST_LOAD, argument, GPU_STATUS_REPLY, launch->timeout_ms, &failure);
@@ -242,7 +243,7 @@ static GVariant *run_argument(const GpuLaunch *launch)
 
 static void run(Lane *lane, const GpuLaunch *launch, Outcome *outcome)
 {
-    g_auto(ProcessResult) failure = {0};
+    g_auto(ProcessResult) failure = {};
     g_autoptr(GVariant) reply = lane_call(lane, GPU_REQUEST_RUN, run_argument(launch),
                                           GPU_RUN_REPLY, launch->timeout_ms, &failure);
     if (!reply && failure.end == PROCESS_TIMED_OUT) {
@@ -254,11 +255,11 @@ static void run(Lane *lane, const GpuLaunch *launch, Outcome *outcome)
         report_lost_worker(outcome, &failure, "during the launch");
         return;
     }
-    g_autoptr(GVariant) status = NULL;
-    g_autoptr(GVariant) buffers = NULL;
+    g_autoptr(GVariant) status = nullptr;
+    g_autoptr(GVariant) buffers = nullptr;
     const char *printed;
     g_variant_get(reply, "(@" GPU_STATUS_REPLY "&s@aay)", &status, &printed, &buffers);
-    outcome->printed = *printed ? g_strdup(printed) : NULL;
+    outcome->printed = *printed ? g_strdup(printed) : nullptr;
     if (!read_status(lane, status, outcome))
         return;
     for (guint i = 0; i < launch->workload->buffers->len; i++) {

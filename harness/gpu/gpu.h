@@ -4,7 +4,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 #include "support/workload.h"
 
@@ -37,7 +36,7 @@ typedef struct {
 } GpuLaunch;
 
 /* Runs every step, with guard zones around the buffers. Beyond Outcome's verdicts, the driver's
- * JIT can give compiler-crash and compile-error. Never returns NULL. */
+ * JIT can give compiler-crash and compile-error. Never returns null. */
 Outcome *gpu_run(Gpu *gpu, const GpuLaunch *launch);
 
 int gpu_worker_main(char **args);

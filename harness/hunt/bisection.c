@@ -53,7 +53,7 @@ static bool try_new_tools(Bisection *bisection, Hunt *hunt, GError **error)
             attempts[count++].axes =
                 axes_with(hunt->finding->failing->axes, bisection->axis, tool->name);
     }
-    if (!hunt_try(hunt, attempts, count, bisection->launches, NULL, error))
+    if (!hunt_try(hunt, attempts, count, bisection->launches, nullptr, error))
         return false;
     for (size_t i = 0; i < count; i++) {
         const Tool *tool = toolbox_find(hunt->toolbox, attempts[i].axes.value[bisection->axis]);
@@ -67,7 +67,7 @@ static bool try_new_tools(Bisection *bisection, Hunt *hunt, GError **error)
 static bool install_and_try(Bisection *bisection, Hunt *hunt, Installer *installer,
                             const char *version, GError **error)
 {
-    g_autoptr(GError) problem = NULL;
+    g_autoptr(GError) problem = nullptr;
     guint known = bisection->releases->len;
     if (installer_install(installer, (ToolSpec){bisection->kind, g_intern_string(version)},
                           &problem)) {
@@ -82,7 +82,7 @@ static bool install_and_try(Bisection *bisection, Hunt *hunt, Installer *install
     if (bisection->releases->len == known)
         releases_add(
             bisection->releases,
-            (Release){g_intern_string(version), NULL, STANDING_SKIPPED,
+            (Release){g_intern_string(version), nullptr, STANDING_SKIPPED,
                       g_strdup(problem ? problem->message : "installed, but not searched")});
     return true;
 }
@@ -98,7 +98,7 @@ static bool search_releases(Bisection *bisection, Hunt *hunt, Installer *install
     if (!try_new_tools(bisection, hunt, error))
         return false;
     const GPtrArray *available =
-        installer ? installer_available(installer, bisection->kind, error) : NULL;
+        installer ? installer_available(installer, bisection->kind, error) : nullptr;
     if (installer && !available)
         return false;
     unsigned parts = bisection->kind == TOOL_LLVM ? 1 : 2;
@@ -118,7 +118,7 @@ static bool find_lowest_level(Bisection *bisection, Hunt *hunt, GError **error)
         g_auto(Attempt) attempt = {axes_with(*failing, AXIS_PTXAS_OPT, *level),
                                    .standing = STANDING_BAD};
         if (!axes_is(failing, AXIS_PTXAS_OPT, *level) &&
-            !hunt_try(hunt, &attempt, 1, bisection->launches, NULL, error))
+            !hunt_try(hunt, &attempt, 1, bisection->launches, nullptr, error))
             return false;
         if (attempt.standing == STANDING_BAD) {
             bisection->lowest_ptxas_opt = *level;
@@ -147,12 +147,12 @@ bool bisection_run(Bisection *bisection, Hunt *hunt, Installer *installer, GErro
 char *bisection_label(const Bisection *bisection, int index)
 {
     if (index < 0)
-        return NULL;
+        return nullptr;
     const Release *release = &g_array_index(bisection->releases, Release, index);
     if (release->name && bisection->kind != TOOL_PTXAS)
         return g_strdup(release->name);
     return g_strconcat(tool_kind_names[bisection->kind], "@", release->name ?: release->version,
-                       NULL);
+                       nullptr);
 }
 
 static void append_range(GString *text, const Bisection *bisection)

@@ -26,7 +26,7 @@ typedef struct {
     char *before;
     char *after;
 
-    const char *lowest_ptxas_opt; /* for ptxas; else NULL */
+    const char *lowest_ptxas_opt; /* for ptxas; else null */
 } Bisection;
 
 void bisection_clear(Bisection *bisection);
@@ -44,5 +44,5 @@ bool bisection_find_pass(Bisection *bisection, Hunt *hunt, GError **error);
 /* The result in sentences. */
 char *bisection_describe(const Bisection *bisection);
 
-/* "llvm@14.0.6" or "ptxas@12.4.131", for the release at `index`; NULL for -1. */
+/* "llvm@14.0.6" or "ptxas@12.4.131", for the release at `index`; null for -1. */
 char *bisection_label(const Bisection *bisection, int index);

@@ -18,9 +18,9 @@ static char *list_line(const char *name, GBytes *content)
 
 static bool is_ours(const char *folder, const char *name, const char *list)
 {
-    g_autofree char *path = g_build_filename(folder, name, NULL);
-    g_autoptr(GBytes) content = list ? files_read(path, SIZE_MAX, NULL) : NULL;
-    g_autofree char *line = content ? list_line(name, content) : NULL;
+    g_autofree char *path = g_build_filename(folder, name, nullptr);
+    g_autoptr(GBytes) content = list ? files_read(path, SIZE_MAX, nullptr) : nullptr;
+    g_autofree char *line = content ? list_line(name, content) : nullptr;
     return line && (strcmp(name, LIST_NAME) == 0 || strstr(list, line));
 }
 
@@ -29,8 +29,8 @@ bool folder_check(const char *folder, GError **error)
     if (!g_file_test(folder, G_FILE_TEST_EXISTS))
         return true;
     g_autoptr(GDir) entries = g_dir_open(folder, 0, error);
-    g_autofree char *list_path = g_build_filename(folder, LIST_NAME, NULL);
-    g_autofree char *list = files_read_text(list_path, SIZE_MAX, NULL);
+    g_autofree char *list_path = g_build_filename(folder, LIST_NAME, nullptr);
+    g_autofree char *list = files_read_text(list_path, SIZE_MAX, nullptr);
     for (const char *name; entries && (name = g_dir_read_name(entries));) {
         if (!is_ours(folder, name, list))
             return error_set(
@@ -39,7 +39,7 @@ bool folder_check(const char *folder, GError **error)
                 "name a new or empty folder",
                 folder, name);
     }
-    return entries != NULL;
+    return entries != nullptr;
 }
 
 GHashTable *folder_files_new(void)
@@ -60,7 +60,7 @@ void folder_add_text(GHashTable *files, const char *name, char *text)
 static bool write_file(const char *folder, const char *name, const void *data, size_t size,
                        GError **error)
 {
-    g_autofree char *path = g_build_filename(folder, name, NULL);
+    g_autofree char *path = g_build_filename(folder, name, nullptr);
     if (!files_write(path, size ? data : "", size, error))
         return false;
     if (g_str_has_suffix(name, ".sh"))
@@ -72,9 +72,9 @@ bool folder_write(const char *folder, GHashTable *files, GError **error)
 {
     if (!folder_check(folder, error))
         return false;
-    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
+    g_autoptr(GDir) entries = g_dir_open(folder, 0, nullptr);
     for (const char *name; entries && (name = g_dir_read_name(entries));) {
-        g_autofree char *path = g_build_filename(folder, name, NULL);
+        g_autofree char *path = g_build_filename(folder, name, nullptr);
         g_remove(path);
     }
     g_autoptr(GString) list = g_string_new("");
@@ -87,7 +87,7 @@ bool folder_write(const char *folder, GHashTable *files, GError **error)
     bool written = write_file(folder, LIST_NAME, list->str, list->len, error);
     g_hash_table_iter_init(&rows, files);
     for (void *name, *content; written && g_hash_table_iter_next(&rows, &name, &content);)
-        written = write_file(folder, name, g_bytes_get_data(content, NULL),
+        written = write_file(folder, name, g_bytes_get_data(content, nullptr),
                              g_bytes_get_size(content), error);
     return written;
 }

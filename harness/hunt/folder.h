@@ -3,7 +3,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 /* Refuses a folder that holds anything else. Changes nothing. */
 bool folder_check(const char *folder, GError **error);

@@ -25,13 +25,13 @@ static Job *job_of_finding(const RunRecord *run, const FindingRecord *finding, G
                   "finding %" PRId64 " lacks its source or inputs, because its run was cut short; "
                   "run this first: %s",
                   finding->id, finding->rerun);
-        return NULL;
+        return nullptr;
     }
     const KernelRecord *kernel = run_record_kernel(run, finding->kernel);
     Source *source = source_deserialise(stored, error);
     Job *job = source ? job_from_trial(finding->kernel, kernel ? kernel->selector : finding->kernel,
                                        source, trial, error)
-                      : NULL;
+                      : nullptr;
     if (job)
         job->bounds = finding_record_attachment(finding, "bounds");
     return job;
@@ -42,10 +42,10 @@ Hunt *hunt_open(const char *db, const char *id, GError **error)
     g_autoptr(Hunt) hunt = g_new0(Hunt, 1);
     if (!(hunt->store = store_open(db, STORE_WRITE, error)) ||
         !(hunt->run = results_load_finding(hunt->store, id, error)))
-        return NULL;
+        return nullptr;
     hunt->finding = hunt->run->findings->pdata[0];
     hunt->job = job_of_finding(hunt->run, hunt->finding, error);
-    return hunt->job ? g_steal_pointer(&hunt) : NULL;
+    return hunt->job ? g_steal_pointer(&hunt) : nullptr;
 }
 
 static void drop_tools(Hunt *hunt)
@@ -76,7 +76,7 @@ bool hunt_use_tools(Hunt *hunt, Toolbox *toolbox, const EngineOptions *limits, b
                     GError **error)
 {
     const CellRecord *failing = hunt->finding->failing;
-    Gpu *gpu = hunt->engine.gpu ?: needs_gpu(failing) ? gpu_open() : NULL;
+    Gpu *gpu = hunt->engine.gpu ?: needs_gpu(failing) ? gpu_open() : nullptr;
     EngineOptions engine = *limits;
     drop_tools(hunt);
     hunt->toolbox = toolbox;
@@ -94,10 +94,10 @@ bool hunt_use_tools(Hunt *hunt, Toolbox *toolbox, const EngineOptions *limits, b
         if (value && !is_tool && !matrix_set(matrix, axis, value, error))
             return false;
     }
-    hunt->domain = domain_new(matrix, toolbox, NULL, error);
+    hunt->domain = domain_new(matrix, toolbox, nullptr, error);
     if (hunt->domain)
-        hunt->domain->matrix = NULL;
-    return hunt->domain != NULL;
+        hunt->domain->matrix = nullptr;
+    return hunt->domain != nullptr;
 }
 
 bool hunt_require_tools(const Hunt *hunt, const Axes *axes, GError **error)
@@ -115,9 +115,8 @@ bool hunt_require_tools(const Hunt *hunt, const Axes *axes, GError **error)
     return true;
 }
 
-Standing hunt_standing(const Hunt *hunt, const CellRecord *cell)
+Standing standing_of_cell(const CellRecord *failing, const CellRecord *cell)
 {
-    const CellRecord *failing = hunt->finding->failing;
     if (failing->stage == STAGE_FRONTEND || failing->stage == STAGE_ASSEMBLER) {
         if (cell->stage == failing->stage && cell->verdict == failing->verdict)
             return STANDING_BAD;
@@ -165,10 +164,11 @@ bool hunt_try(Hunt *hunt, Attempt *attempts, size_t count, unsigned repeat,
         return error_set(error, DK_ERROR_INTERRUPTED, "interrupted");
     for (size_t i = 0; i < count; i++) {
         CellRecord *cell = plan->cells->pdata[i];
-        attempts[i].standing = hunt_standing(hunt, cell);
+        attempts[i].standing = standing_of_cell(failing, cell);
         g_free(attempts[i].detail);
         attempts[i].detail =
-            cell->detail ? g_strjoin(": ", verdict_names[cell->verdict], cell->detail, NULL) : NULL;
+            cell->detail ? g_strjoin(": ", verdict_names[cell->verdict], cell->detail, nullptr)
+                         : nullptr;
         session_count_launches(session, cell, &attempts[i].launches, &attempts[i].wrong_launches);
     }
     return true;
@@ -179,10 +179,10 @@ bool hunt_confirm(Hunt *hunt, Attempt *result, GError **error)
     const FindingRecord *finding = hunt->finding;
     *result = (Attempt){.axes = finding->failing->axes};
     if (!hunt_require_tools(hunt, &result->axes, error) ||
-        !hunt_try(hunt, result, 1, CONFIRMING_LAUNCHES, NULL, error))
+        !hunt_try(hunt, result, 1, CONFIRMING_LAUNCHES, nullptr, error))
         return false;
     if (result->standing == STANDING_GOOD && finding->failing->verdict == VERDICT_FLAKY &&
-        !hunt_try(hunt, result, 1, PATIENT_LAUNCHES, NULL, error))
+        !hunt_try(hunt, result, 1, PATIENT_LAUNCHES, nullptr, error))
         return false;
     return result->standing == STANDING_BAD ||
            error_set(error, DK_ERROR_INPUT,
@@ -192,6 +192,6 @@ bool hunt_confirm(Hunt *hunt, Attempt *result, GError **error)
 
 bool hunt_attach(const Hunt *hunt, const char *name, const char *text, GError **error)
 {
-    g_autoptr(GBytes) content = text ? g_bytes_new(text, strlen(text)) : NULL;
+    g_autoptr(GBytes) content = text ? g_bytes_new(text, strlen(text)) : nullptr;
     return store_attach(hunt->store, hunt->finding->id, name, content, error);
 }

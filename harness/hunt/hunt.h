@@ -11,7 +11,7 @@ typedef struct {
     const FindingRecord *finding;
     Job *job; /* of the finding's flattened source, trial and bounds */
 
-    /* Set by hunt_use_tools. The GPU is NULL unless the failing cell ran on one. */
+    /* Set by hunt_use_tools. The GPU is null unless the failing cell ran on one. */
     Toolbox *toolbox;
     Domain *domain; /* the failing cell's axes, with every tool as a witness */
     EngineOptions engine;
@@ -38,8 +38,8 @@ typedef enum {
 
 extern const char *const standing_names[STANDING_SKIPPED + 1];
 
-/* What a cell that has been run says about the finding. */
-Standing hunt_standing(const Hunt *hunt, const CellRecord *cell);
+/* What a cell that has been run says about the failure of `failing`. */
+Standing standing_of_cell(const CellRecord *failing, const CellRecord *cell);
 
 /* One experiment: the finding's kernel under other axes. */
 typedef struct {
@@ -54,7 +54,7 @@ typedef struct {
 void attempt_clear(Attempt *attempt);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Attempt, attempt_clear)
 
-/* Runs the attempts in parallel, launching each `repeat` times. `llvm_options` may be NULL. */
+/* Runs the attempts in parallel, launching each `repeat` times. `llvm_options` may be null. */
 bool hunt_try(Hunt *hunt, Attempt *attempts, size_t count, unsigned repeat,
               const char *const *llvm_options, GError **error);
 

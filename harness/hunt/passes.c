@@ -18,7 +18,7 @@ static const char *const *limit_option(LimitOption *option, int limit)
 {
     g_snprintf(option->text, sizeof option->text, "-opt-bisect-limit=%d", limit);
     option->list[0] = option->text;
-    option->list[1] = NULL;
+    option->list[1] = nullptr;
     return option->list;
 }
 
@@ -45,7 +45,7 @@ static Build *build_at(const Hunt *hunt, int limit, bool emit_ir, GError **error
 static char *pass_name(const Build *build, int number)
 {
     g_autofree char *mark = g_strdup_printf("BISECT: running pass (%d) ", number);
-    const char *name = build->log ? strstr(build->log, mark) : NULL;
+    const char *name = build->log ? strstr(build->log, mark) : nullptr;
     if (!name)
         return g_strdup_printf("number %d", number);
     name += strlen(mark);
@@ -54,13 +54,14 @@ static char *pass_name(const Build *build, int number)
 
 static char *text_of(const Build *build)
 {
-    return build->output ? g_strdup(g_bytes_get_data(build->output, NULL)) : NULL;
+    return build->output ? g_strdup(g_bytes_get_data(build->output, nullptr)) : nullptr;
 }
 
 static bool keep_listings(Bisection *bisection, const Hunt *hunt, bool as_ir, GError **error)
 {
     g_autoptr(Build) before = build_at(hunt, bisection->pass_number - 1, as_ir, error);
-    g_autoptr(Build) after = before ? build_at(hunt, bisection->pass_number, as_ir, error) : NULL;
+    g_autoptr(Build) after =
+        before ? build_at(hunt, bisection->pass_number, as_ir, error) : nullptr;
     if (!after)
         return false;
     if (!as_ir)

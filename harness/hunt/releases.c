@@ -92,7 +92,8 @@ const char *releases_next(const GArray *releases, const char *failing_name,
         return older->pdata[verdicts.last_good < 0 ? 0 : older->len / 2];
     g_autoptr(GPtrArray) newer =
         untried_between(releases, verdicts.last_bad, verdicts.fixed, available, parts);
-    return newer->len ? newer->pdata[verdicts.fixed < 0 ? newer->len - 1 : newer->len / 2] : NULL;
+    return newer->len ? newer->pdata[verdicts.fixed < 0 ? newer->len - 1 : newer->len / 2]
+                      : nullptr;
 }
 
 unsigned releases_launches_needed(unsigned wrong, unsigned launches, unsigned tries,

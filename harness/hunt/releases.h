@@ -5,7 +5,7 @@
 
 typedef struct {
     const char *version; /* interned */
-    const char *name;    /* the axis value; interned. NULL if it could not be installed */
+    const char *name;    /* the axis value; interned. null if it could not be installed */
     Standing standing;
     char *detail;
 } Release;
@@ -28,7 +28,7 @@ typedef struct {
 
 Verdicts releases_read(const GArray *releases, const char *failing_name);
 
-/* The version of `available` (strings, oldest first) to install and try next, or NULL when both
+/* The version of `available` (strings, oldest first) to install and try next, or null when both
  * ends of the stretch are as narrow as they can be. Releases that agree in their first `parts`
  * numbers count as one. */
 const char *releases_next(const GArray *releases, const char *failing_name,

@@ -16,7 +16,7 @@ static const char *source_file_name(const Source *source)
     case LANGUAGE_IR:
         return g_str_has_suffix(source->path, ".bc") ? "source.bc" : "source.ll";
     case LANGUAGE_PTX:
-        return NULL;
+        return nullptr;
     }
     g_assert_not_reached();
 }
@@ -29,7 +29,7 @@ static bool add_stored_ptx(const Repro *repro, const char *name, const CellRecor
     g_autoptr(GBytes) ptx = store_load_blob(repro->hunt->store, cell->ptx, error);
     if (ptx)
         folder_add_bytes(repro->files, name, ptx_text_without_lines(ptx));
-    return ptx != NULL;
+    return ptx != nullptr;
 }
 
 static Build *rebuild(const Hunt *hunt, bool emit_ir)
@@ -37,9 +37,9 @@ static Build *rebuild(const Hunt *hunt, bool emit_ir)
     const CellRecord *failing = hunt->finding->failing;
     const char *frontend = failing->axes.value[AXIS_FRONTEND];
     if (frontend && !toolbox_find(hunt->toolbox, frontend))
-        return NULL;
+        return nullptr;
     FrontendRequest request = {failing->axes, failing->variant, .emit_ir = emit_ir};
-    return build_frontend(hunt->engine.builder, hunt->job->source, &request, NULL);
+    return build_frontend(hunt->engine.builder, hunt->job->source, &request, nullptr);
 }
 
 static void append_setting(GString *script, const char *name, const char *value)
@@ -62,13 +62,13 @@ static void add_llc_script(const Repro *repro)
     const Hunt *hunt = repro->hunt;
     const Axes *axes = &hunt->finding->failing->axes;
     GBytes *stored = finding_record_attachment(hunt->finding, "failing.ll");
-    g_autoptr(Build) built = stored ? NULL : rebuild(hunt, true);
-    GBytes *ir = stored ?: built ? built->output : NULL;
+    g_autoptr(Build) built = stored ? nullptr : rebuild(hunt, true);
+    GBytes *ir = stored ?: built ? built->output : nullptr;
     if (!ir)
         return;
     GBytes *ptx = g_hash_table_lookup(repro->files, "kernel.ptx");
     const Tool *tool = toolbox_find(hunt->toolbox, axes->value[AXIS_FRONTEND]);
-    Target target = tool ? target_choose(tool, target_requested(axes)) : (Target){0};
+    Target target = tool ? target_choose(tool, target_requested(axes)) : (Target){};
     g_autofree char *arch = ptx ? ptx_text_target(ptx) : g_strdup(target.arch);
     g_autofree char *features = g_strdup_printf("+ptx%u", ptx ? ptx_text_version(ptx) : target.ptx);
     const char *version = strchr(axes->value[AXIS_FRONTEND], '@') + 1;
@@ -130,7 +130,7 @@ static GHashTable *guess_symbols(const Repro *repro)
 {
     GBytes *ptx = g_hash_table_lookup(repro->files, "kernel.ptx");
     g_autoptr(GPtrArray) entries = ptx_text_entries(ptx);
-    GHashTable *symbols = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    GHashTable *symbols = g_hash_table_new_full(g_str_hash, g_str_equal, nullptr, g_free);
     const GPtrArray *wanted = repro->hunt->job->source->entries;
     if (entries->len == 1 && wanted->len == 1)
         g_hash_table_insert(symbols, wanted->pdata[0], g_strdup(entries->pdata[0]));
@@ -141,13 +141,13 @@ GHashTable *repro_files(const Hunt *hunt, GError **error)
 {
     const FindingRecord *finding = hunt->finding;
     const CellRecord *failing = finding->failing, *passing = finding->passing;
-    g_autoptr(Trial) trial = hunt->job->make_trial(hunt->job, &(TrialRequest){0}, error);
+    g_autoptr(Trial) trial = hunt->job->make_trial(hunt->job, &(TrialRequest){}, error);
     g_autoptr(GHashTable) files = folder_files_new();
     Repro repro = {.hunt = hunt, .trial = trial, .files = files};
     if (!trial || !add_stored_ptx(&repro, "kernel.ptx", failing, error) ||
         (passing && !hash_equal(passing->ptx, failing->ptx) &&
          !add_stored_ptx(&repro, "right.ptx", passing, error)))
-        return NULL;
+        return nullptr;
     const Source *source = hunt->job->source;
     if (source_file_name(source))
         folder_add_bytes(files, source_file_name(source), g_bytes_ref(source->text));

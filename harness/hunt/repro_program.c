@@ -5,7 +5,9 @@
 #include "harness/hunt/folder.h"
 #include "harness/hunt/repro.h"
 
-extern const char asset_repro_c[];
+static const char asset_repro_c[] = {
+#embed "template/repro.c" suffix(, )
+    0};
 
 enum {
     FLAKY_ROUNDS = 10000

@@ -25,7 +25,7 @@ static void add_block(GString *out, const char *heading, const char *text)
 
 static char *text_of(GBytes *bytes)
 {
-    return bytes ? g_strndup(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes)) : NULL;
+    return bytes ? g_strndup(g_bytes_get_data(bytes, nullptr), g_bytes_get_size(bytes)) : nullptr;
 }
 
 static char *file_text(const Repro *repro, const char *name)
@@ -43,7 +43,7 @@ static void add_versions(GString *out, const Hunt *hunt)
         g_autofree char *passing = describe_axes(&finding->passing->axes);
         g_string_append_printf(text, "right:  %s\n", passing);
     }
-    for (const char **key = (const char *[]){"gpu", "driver", "os", "cpu", NULL}; *key; key++)
+    for (const char **key = (const char *[]){"gpu", "driver", "os", "cpu", nullptr}; *key; key++)
         g_string_append_printf(text, "%s:%*s%s\n", *key, 7 - (int)strlen(*key), "",
                                (const char *)g_hash_table_lookup(hunt->run->environment, *key)
                                    ?: "unknown");
@@ -82,15 +82,15 @@ static void add_commands(GString *out, const Repro *repro)
             ? "`./llc.sh` shows the failure, with no GPU. `kernel.ll` is the optimiser's output."
             : "`./llc.sh` prints the wrong PTX, with no GPU. `kernel.ll` is the optimiser's "
               "output.",
-        llc ? strstr(llc, "LLC=${") : NULL);
+        llc ? strstr(llc, "LLC=${") : nullptr);
     add_block(out,
               failing->verdict == VERDICT_RACE
                   ? "`./run.sh` runs it on a GPU, which may hide a race; `compute-sanitizer --tool "
                     "racecheck ./repro` then shows one in shared memory."
                   : "`./run.sh` shows the failure with the CUDA toolkit alone.",
-              run ? strstr(run, "CUDA_HOME=") : NULL);
+              run ? strstr(run, "CUDA_HOME=") : nullptr);
     g_autoptr(GBytes) log =
-        hash_is_none(failing->log) ? NULL : store_load_blob(hunt->store, failing->log, NULL);
+        hash_is_none(failing->log) ? nullptr : store_load_blob(hunt->store, failing->log, nullptr);
     g_autofree char *transcript = text_of(log);
     add_block(out, "The command that failed, and its output:", transcript);
 
@@ -111,10 +111,10 @@ static void add_diff(GString *out, const char *heading, Dialect dialect, GBytes 
     g_autoptr(Listing) before = listing_parse(right, dialect);
     g_autoptr(Listing) after = listing_parse(wrong, dialect);
     g_autoptr(Diff) diff = diff_new(before, after, VIEW_SHAPE);
-    Pen pen = pen_start(&(TextOptions){0});
+    Pen pen = pen_start(&(TextOptions){});
     diff_write(&pen, diff, &(DiffLayout){.context = 3});
     g_autofree char *text = pen_finish(&pen);
-    add_block(out, heading, diff->added || diff->removed ? text : NULL);
+    add_block(out, heading, diff->added || diff->removed ? text : nullptr);
 }
 
 static void add_code(GString *out, const Repro *repro)

@@ -2,6 +2,7 @@
  * descr, fortran_order and shape) and the elements. */
 #include "harness/inputs/data_file.h"
 
+#include <stdckdint.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -49,7 +50,7 @@ static bool parse_shape(const char *text, NpyHeader *header)
         size_t extent = g_ascii_strtoull(text, &end, 10);
         text = end;
         if (header->rank == NPY_RANK_LIMIT ||
-            !g_size_checked_mul(&header->item_count, header->item_count, extent))
+            ckd_mul(&header->item_count, header->item_count, extent))
             return false;
         if (extent != 1)
             header->extents[header->rank++] = extent;
@@ -92,7 +93,7 @@ static void swap_bytes(char *data, size_t size, size_t element_size)
 /* Copies the items so that the axis that ran slowest runs fastest. */
 static void reverse_axes(const NpyHeader *header, size_t item_size, const char *from, char *to)
 {
-    size_t extents[NPY_RANK_LIMIT], strides[NPY_RANK_LIMIT], position[NPY_RANK_LIMIT] = {0};
+    size_t extents[NPY_RANK_LIMIT], strides[NPY_RANK_LIMIT], position[NPY_RANK_LIMIT] = {};
     size_t stride = item_size * header->item_count;
     for (unsigned axis = 0; axis < header->rank; axis++) {
         extents[axis] = header->extents[header->fortran_order ? header->rank - 1 - axis : axis];
@@ -125,15 +126,15 @@ static GBytes *read_npy(const char *path, GBytes *file, const DataRequest *reque
 {
     size_t file_size;
     const char *data = g_bytes_get_data(file, &file_size);
-    NpyHeader header = {0};
+    NpyHeader header = {};
     if (!parse_header((const guint8 *)data, file_size, &header)) {
         error_set(error, DK_ERROR_INPUT, "%s: the .npy header is damaged", path);
-        return NULL;
+        return nullptr;
     }
     const char *name = header.descr + strspn(header.descr, "<>|=");
     if (!g_strv_contains(npy_names[request->type], name)) {
         fail_npy_type(path, name, request->type, error);
-        return NULL;
+        return nullptr;
     }
     size_t item_size = value_size(request->type) * (*name == 'c' ? 2 : 1);
     size_t size = file_size - header.data_offset;
@@ -141,7 +142,7 @@ static GBytes *read_npy(const char *path, GBytes *file, const DataRequest *reque
         error_set(error, DK_ERROR_INPUT,
                   "%s: the header promises %zu elements of %zu bytes, and %zu bytes follow it",
                   path, header.item_count, item_size, size);
-        return NULL;
+        return nullptr;
     }
     bool reversed = size && header.rank > 1 && header.fortran_order != request->column_major;
     if (!reversed && header.descr[0] != '>' && header.data_offset % 16 == 0)
@@ -178,29 +179,30 @@ static bool check_size(const char *path, size_t size, const DataRequest *request
 
 GBytes *data_file_read(const char *path, const DataRequest *request, GError **error)
 {
-    if (has_extension(path, (const char *[]){".txt", ".csv", ".npz", ".gz", ".pt", ".h5", NULL})) {
+    if (has_extension(path,
+                      (const char *[]){".txt", ".csv", ".npz", ".gz", ".pt", ".h5", nullptr})) {
         error_set(error, DK_ERROR_INPUT, "%s: expected a .npy file, or raw elements in a .bin file",
                   path);
-        return NULL;
+        return nullptr;
     }
     /* A file that cannot be the right size is not worth reading. */
     struct stat status;
     size_t most = request->count * value_size(request->type) + 2 * NPY_HEADER_LIMIT_BYTES;
-    bool named_npy = has_extension(path, (const char *[]){".npy", NULL});
+    bool named_npy = has_extension(path, (const char *[]){".npy", nullptr});
     if (request->count && !named_npy && stat(path, &status) == 0 && (size_t)status.st_size > most) {
         check_size(path, (size_t)status.st_size, request, error);
-        return NULL;
+        return nullptr;
     }
     g_autoptr(GBytes) file = files_read(path, DATA_LIMIT_BYTES, error);
     if (!file)
-        return NULL;
-    bool is_npy = strncmp(g_bytes_get_data(file, NULL), NPY_MAGIC, NPY_MAGIC_BYTES) == 0;
+        return nullptr;
+    bool is_npy = strncmp(g_bytes_get_data(file, nullptr), NPY_MAGIC, NPY_MAGIC_BYTES) == 0;
     if (named_npy && !is_npy) {
         error_set(error, DK_ERROR_INPUT, "%s: expected a .npy file, found no .npy header", path);
-        return NULL;
+        return nullptr;
     }
     g_autoptr(GBytes) elements = is_npy ? read_npy(path, file, request, error) : g_bytes_ref(file);
     if (!elements || !check_size(path, g_bytes_get_size(elements), request, error))
-        return NULL;
+        return nullptr;
     return g_steal_pointer(&elements);
 }

@@ -2,11 +2,10 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 #include "support/value.h"
 
-#define DATA_LIMIT_BYTES ((size_t)4 << 30)
+constexpr size_t DATA_LIMIT_BYTES = (size_t)4 << 30;
 
 typedef struct {
     ValueType type;

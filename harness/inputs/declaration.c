@@ -5,16 +5,17 @@
 
 /* Each is followed by its arguments in parentheses. */
 static const char *const attributes[] = {
-    "__attribute__", "__launch_bounds__", "__cluster_dims__", "__maxnreg__", "__declspec", NULL,
+    "__attribute__", "__launch_bounds__", "__cluster_dims__", "__maxnreg__", "__declspec", nullptr,
 };
 
 static const char *const qualifiers[] = {
     "const",  "volatile", "restrict", "__restrict", "__restrict__", "__grid_constant__", "register",
-    "struct", "class",    "union",    "enum",       "typename",     "mutable",           NULL,
+    "struct", "class",    "union",    "enum",       "typename",     "mutable",           nullptr,
 };
 
 static const char *const type_keywords[] = {
-    "void", "bool", "char", "short", "int", "long", "float", "double", "signed", "unsigned", NULL,
+    "void",  "bool",   "char",   "short",    "int",   "long",
+    "float", "double", "signed", "unsigned", nullptr,
 };
 
 static const struct {
@@ -51,7 +52,7 @@ static bool is_one_of(const Lexeme *lexeme, const char *const *words)
 {
     while (*words && !lexeme_is(lexeme, *words))
         words++;
-    return *words != NULL;
+    return *words != nullptr;
 }
 
 static bool is_punctuator(const Lexeme *lexeme, const char *characters)
@@ -117,7 +118,7 @@ GArray *tokens_split(Tokens list)
 
 char *tokens_text(Tokens tokens)
 {
-    GString *text = g_string_new(NULL);
+    GString *text = g_string_new(nullptr);
     for (const Lexeme *at = tokens.first; at < tokens.end; at++) {
         if (at > tokens.first && at[-1].end != at->start)
             g_string_append_c(text, ' ');
@@ -142,7 +143,7 @@ bool declaration_find_function(Tokens text, const char *name, Tokens *parameters
 
 static char *spell_type(Tokens tokens)
 {
-    GString *type = g_string_new(NULL);
+    GString *type = g_string_new(nullptr);
     bool after_word = false;
     for (const Lexeme *at = tokens.first; at < tokens.end && !is_punctuator(at, "*&(");) {
         const Lexeme *next = tokens_skip(at, tokens.end);
@@ -173,7 +174,7 @@ Declaration declaration_read(Tokens tokens)
         bool is_scoped = at > tokens.first && lexeme_is(at - 1, ":");
         bool is_name =
             has_type && at->kind == LEXEME_WORD && !is_scoped && !is_one_of(at, type_keywords);
-        read.name = is_name ? at : NULL;
+        read.name = is_name ? at : nullptr;
         has_type = true;
     }
     read.extents = (Tokens){at < end && lexeme_is(at, "[") ? at : end, end};
@@ -214,7 +215,7 @@ static void kernel_clear(void *kernel)
 static void add_kernel(GArray *kernels, const char *scope, Tokens head, Tokens body)
 {
     KernelDeclaration kernel = {.body = body};
-    const Lexeme *name = NULL;
+    const Lexeme *name = nullptr;
     bool is_global = false;
     for (const Lexeme *at = head.first, *next; at < head.end; at = next) {
         next = tokens_skip(at, head.end);
@@ -231,11 +232,11 @@ static void add_kernel(GArray *kernels, const char *scope, Tokens head, Tokens b
     if (!name)
         return;
     g_autofree char *own_name = lexeme_text(name);
-    kernel.name = g_strconcat(scope, own_name, NULL);
+    kernel.name = g_strconcat(scope, own_name, nullptr);
     g_array_append_val(kernels, kernel);
 }
 
-/* If `head` opens a namespace or an extern "C" block, the scope within it; else NULL. */
+/* If `head` opens a namespace or an extern "C" block, the scope within it; else null. */
 static char *inner_scope(const char *scope, Tokens head)
 {
     if (head.first < head.end && head.end[-1].kind == LEXEME_LITERAL)
@@ -244,9 +245,9 @@ static char *inner_scope(const char *scope, Tokens head)
         if (!lexeme_is(at, "namespace"))
             continue;
         g_autofree char *name = tokens_text((Tokens){at + 1, head.end});
-        return g_strconcat(scope, name, *name ? "::" : "", NULL);
+        return g_strconcat(scope, name, *name ? "::" : "", nullptr);
     }
-    return NULL;
+    return nullptr;
 }
 
 static void find_kernels(GArray *kernels, Tokens text, const char *scope, unsigned depth_left)

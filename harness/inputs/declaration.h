@@ -3,7 +3,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 #include "support/value.h"
 #include "toolchains/lexer.h"
@@ -33,7 +32,7 @@ bool declaration_find_function(Tokens text, const char *name, Tokens *parameters
 /* One parameter or field. */
 typedef struct {
     Tokens whole;       /* without a default value */
-    const Lexeme *name; /* NULL if it has none */
+    const Lexeme *name; /* null if it has none */
     char *type;         /* without qualifiers or stars: "unsigned int", "ns::Pair<float>" */
     unsigned stars;
     bool is_const;  /* what it holds or points to */

@@ -10,7 +10,7 @@ const char *const fill_names[] = {
     [FILL_EDGES] = "edges",
     [FILL_ZERO] = "zero",
     [FILL_IOTA] = "iota",
-    NULL,
+    nullptr,
 };
 
 enum {
@@ -50,8 +50,8 @@ GBytes *fill_poison_avoiding(ValueType type, GBytes *poison, GBytes *expected)
 {
     size_t size;
     const void *before = g_bytes_get_data(poison, &size);
-    const void *right = g_bytes_get_data(expected, NULL);
-    void *after = NULL;
+    const void *right = g_bytes_get_data(expected, nullptr);
+    void *after = nullptr;
     for (size_t i = 0, count = size / value_size(type); i < count; i++) {
         uint64_t bits = value_load(type, before, i);
         if (bits != value_load(type, right, i))
@@ -163,7 +163,7 @@ GBytes *fill_generate(const Fill *fill, ValueType type, size_t count, Rng rng, G
     void *data = g_try_malloc0(size);
     if (!data) {
         error_set(error, DK_ERROR_ENVIRONMENT, "no memory for a buffer of %zu bytes", size);
-        return NULL;
+        return nullptr;
     }
     switch (fill->kind) {
     case FILL_RANDOM:
@@ -184,7 +184,8 @@ GBytes *fill_generate(const Fill *fill, ValueType type, size_t count, Rng rng, G
         fill_constant(type, data, count, fill_poison(type));
         break;
     case FILL_PATTERN:
-        repeat(data, size, g_bytes_get_data(fill->pattern, NULL), g_bytes_get_size(fill->pattern));
+        repeat(data, size, g_bytes_get_data(fill->pattern, nullptr),
+               g_bytes_get_size(fill->pattern));
         break;
     }
     return g_bytes_new_take(data, size);

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 #include "support/rng.h"
 #include "support/value.h"
@@ -17,7 +16,7 @@ typedef enum {
     FILL_PATTERN, /* `pattern`, over and over */
 } FillKind;
 
-/* The kinds that a manifest can name. NULL-terminated. */
+/* The kinds that a manifest can name. null-terminated. */
 extern const char *const fill_names[];
 
 typedef struct {

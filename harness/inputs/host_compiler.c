@@ -69,7 +69,7 @@ static const char *const cpu_names[] = {
     "znver3",
     "znver4",
     "znver5",
-    NULL,
+    nullptr,
 };
 
 /* The extensions that compilers use unasked, by their macro and their name in /proc/cpuinfo. */
@@ -113,24 +113,24 @@ static const struct {
     {"APX_F", "apx"},
 };
 
-/* The compiler's words, with the first as a full path; NULL if there is none. */
+/* The compiler's words, with the first as a full path; null if there is none. */
 static GStrv find_compiler(void)
 {
     const char *choices[] = {g_getenv("CC"), "cc", "gcc", "clang"};
     for (size_t i = 0; i < G_N_ELEMENTS(choices); i++) {
-        g_auto(GStrv) words = NULL;
-        if (!choices[i] || !g_shell_parse_argv(choices[i], NULL, &words, NULL))
+        g_auto(GStrv) words = nullptr;
+        if (!choices[i] || !g_shell_parse_argv(choices[i], nullptr, &words, nullptr))
             continue;
         char *path = g_find_program_in_path(words[0]);
         if (!path && i == 0)
-            return NULL;
+            return nullptr;
         if (path) {
             g_free(words[0]);
             words[0] = path;
             return g_steal_pointer(&words);
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 bool host_compiler_run(const char *const *flags, GBytes *input, const char *scratch,
@@ -148,9 +148,9 @@ bool host_compiler_run(const char *const *flags, GBytes *input, const char *scra
     g_strv_builder_addv(words, (const char **)compiler);
     g_strv_builder_addv(words, (const char **)flags);
     g_auto(GStrv) argv = g_strv_builder_end(words);
-    g_autofree char *folder = scratch ? g_strconcat("TMPDIR=", scratch, NULL) : NULL;
+    g_autofree char *folder = scratch ? g_strconcat("TMPDIR=", scratch, nullptr) : nullptr;
     ProcessSpec spec = {.argv = (const char *const *)argv,
-                        .environment = (const char *[]){"LC_ALL=C", folder, NULL},
+                        .environment = (const char *[]){"LC_ALL=C", folder, nullptr},
                         .input = input,
                         .timeout_ms = COMPILE_TIMEOUT_MS};
     if (!process_run(&spec, result, error))
@@ -161,9 +161,10 @@ bool host_compiler_run(const char *const *flags, GBytes *input, const char *scra
 
 static GStrv machine_flags(void)
 {
-    g_autofree char *text = NULL;
-    const char *line =
-        g_file_get_contents("/proc/cpuinfo", &text, NULL, NULL) ? strstr(text, "\nflags") : NULL;
+    g_autofree char *text = nullptr;
+    const char *line = g_file_get_contents("/proc/cpuinfo", &text, nullptr, nullptr)
+                           ? strstr(text, "\nflags")
+                           : nullptr;
     g_autofree char *flags = line ? g_strndup(line + 1, strcspn(line + 1, "\n")) : g_strdup("");
     return g_strsplit(flags, " ", -1);
 }
@@ -171,7 +172,7 @@ static GStrv machine_flags(void)
 Hash host_compiler_key(const char *cpu)
 {
     g_autofree char *flag = host_cpu_flag(cpu);
-    Hash key = hash_add_text((Hash){0}, flag);
+    Hash key = hash_add_text((Hash){}, flag);
     g_auto(GStrv) compiler = find_compiler();
     struct stat status;
     if (compiler && stat(compiler[0], &status) == 0) {
@@ -179,7 +180,7 @@ Hash host_compiler_key(const char *cpu)
         key = hash_combine(key, hash_data(stamp, sizeof stamp));
     }
     /* The nodes of a cluster share a cache, and each has its own "native". */
-    g_auto(GStrv) machine = g_strcmp0(cpu, "native") == 0 ? machine_flags() : NULL;
+    g_auto(GStrv) machine = g_strcmp0(cpu, "native") == 0 ? machine_flags() : nullptr;
     for (char **word = compiler; word && *word; word++)
         key = hash_add_text(key, *word);
     for (char **word = machine; word && *word; word++)
@@ -190,21 +191,21 @@ Hash host_compiler_key(const char *cpu)
 static char *cache_path(Hash key)
 {
     return g_build_filename(g_get_user_cache_dir(), "diffkern", "references", hash_hex(key).text,
-                            NULL);
+                            nullptr);
 }
 
 GBytes *host_cache_lookup(Hash key)
 {
     g_autofree char *path = cache_path(key);
-    g_autoptr(GBytes) packed = files_read(path, CACHE_ENTRY_LIMIT_BYTES, NULL);
-    return packed ? files_decompress(packed, CACHE_ENTRY_LIMIT_BYTES, NULL) : NULL;
+    g_autoptr(GBytes) packed = files_read(path, CACHE_ENTRY_LIMIT_BYTES, nullptr);
+    return packed ? files_decompress(packed, CACHE_ENTRY_LIMIT_BYTES, nullptr) : nullptr;
 }
 
 void host_cache_store(Hash key, GBytes *content)
 {
     g_autofree char *path = cache_path(key);
     g_autoptr(GBytes) packed = files_compress(content);
-    files_write(path, g_bytes_get_data(packed, NULL), g_bytes_get_size(packed), NULL);
+    files_write(path, g_bytes_get_data(packed, nullptr), g_bytes_get_size(packed), nullptr);
 }
 
 bool host_cpu_is_baseline(const char *cpu)
@@ -214,7 +215,7 @@ bool host_cpu_is_baseline(const char *cpu)
 
 char *host_cpu_flag(const char *cpu)
 {
-    return g_strconcat("-march=", host_cpu_is_baseline(cpu) ? "x86-64" : cpu, NULL);
+    return g_strconcat("-march=", host_cpu_is_baseline(cpu) ? "x86-64" : cpu, nullptr);
 }
 
 /* The compiler's macros for `cpu`, followed by a NUL; empty if it does not know that CPU. */
@@ -225,12 +226,12 @@ static GBytes *predefined_macros(const char *cpu, GError **error)
     if (cached)
         return cached;
     g_autofree char *flag = host_cpu_flag(cpu);
-    g_auto(ProcessResult) result = {0};
-    if (!host_compiler_run((const char *[]){flag, "-dM", "-E", "-x", "c", "-", NULL}, NULL, NULL,
-                           &result, error))
-        return NULL;
+    g_auto(ProcessResult) result = {};
+    if (!host_compiler_run((const char *[]){flag, "-dM", "-E", "-x", "c", "-", nullptr}, nullptr,
+                           nullptr, &result, error))
+        return nullptr;
     bool known = process_succeeded(&result);
-    GBytes *macros = known ? g_bytes_ref(result.output) : g_bytes_new(NULL, 0);
+    GBytes *macros = known ? g_bytes_ref(result.output) : g_bytes_new(nullptr, 0);
     if (known || (result.end == PROCESS_EXITED && strstr(result.log, cpu)))
         host_cache_store(key, macros);
     return macros;
@@ -258,7 +259,7 @@ bool host_cpu_check(const char *cpu, GError **error)
     g_auto(GStrv) present = machine_flags();
     for (size_t i = 0; *present && i < G_N_ELEMENTS(extensions); i++) {
         g_autofree char *macro = g_strdup_printf(" __%s__ ", extensions[i].macro);
-        if (strstr(g_bytes_get_data(macros, NULL), macro) &&
+        if (strstr(g_bytes_get_data(macros, nullptr), macro) &&
             !g_strv_contains((const char *const *)present, extensions[i].flag))
             return error_set(error, DK_ERROR_UNSUPPORTED,
                              "this machine cannot execute code for %s: it lacks %s", cpu,

@@ -3,20 +3,19 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 #include "support/hash.h"
 #include "support/process.h"
 
 /* Runs the compiler with `flags` after its own words. Fails if it cannot be started or was
- * interrupted; how it ended is in `result`. Its temporary files go in `scratch`, if not NULL. */
+ * interrupted; how it ended is in `result`. Its temporary files go in `scratch`, if not null. */
 bool host_compiler_run(const char *const *flags, GBytes *input, const char *scratch,
                        ProcessResult *result, GError **error);
 
 /* Stands for the compiler and for `cpu`, a value of --host-cpu. */
 Hash host_compiler_key(const char *cpu);
 
-/* NULL for a missing or damaged entry. */
+/* null for a missing or damaged entry. */
 GBytes *host_cache_lookup(Hash key);
 
 /* A cache that cannot be written only costs time, so this never fails. */

@@ -26,7 +26,7 @@ enum {
 /* Every operation rounds as written, in the mode that the worker sets. What C leaves undefined but
  * GPU code often assumes is defined, so that the optimiser cannot make the reference wrong. */
 static const char *const common_flags[] = {
-    "-std=gnu17",
+    "-std=gnu2x", /* C23, in the spelling that a cluster's older cc takes too */
     "-O2",
     "-fPIC",
     "-ffp-contract=off",
@@ -35,7 +35,7 @@ static const char *const common_flags[] = {
     "-fno-strict-aliasing",
     "-fno-math-errno",
     "-pipe",
-    NULL,
+    nullptr,
 };
 
 /* With no warning that could quote a wrapper's line, and no way to call a function by accident. */
@@ -49,7 +49,7 @@ static const char *const link_flags[] = {
     "-Wl,-z,defs",
     "-lm",
     "-o",
-    NULL,
+    nullptr,
 };
 
 /* A pointer to one of these must agree with its buffer. Bytes, structs and void fit any. */
@@ -138,7 +138,7 @@ static void append_variable(GString *code, const Declaration *declaration, const
 static void append_wrapper(GString *code, const HostCall *call, unsigned number,
                            const GArray *declared)
 {
-    g_autoptr(GString) names = g_string_new(NULL);
+    g_autoptr(GString) names = g_string_new(nullptr);
     g_string_append_printf(code,
                            "__attribute__((visibility(\"default\"))) void " HOST_CALL_PREFIX
                            "%u(void **dk_arguments) {\n__typeof__(%s) *dk_function = %s;\n",
@@ -177,20 +177,20 @@ static GArray *find_parameters(const Source *source, Tokens text, const HostCall
     if (!declaration_find_function(text, call->function, &list)) {
         error_set(error, DK_ERROR_INPUT, "%s: %s defines no function '%s'", call->place,
                   source->path, call->function);
-        return NULL;
+        return nullptr;
     }
     g_autoptr(GArray) declared = tokens_split(list);
     if (declared->len == call->parameters->len)
         return g_steal_pointer(&declared);
     g_autofree char *found = tokens_text(list);
-    g_autoptr(GString) names = g_string_new(NULL);
+    g_autoptr(GString) names = g_string_new(nullptr);
     for (unsigned i = 0; i < call->parameters->len; i++)
         g_string_append_printf(names, "%s%s", i ? ", " : "",
                                g_array_index(call->parameters, Parameter, i).name);
     error_set(error, DK_ERROR_INPUT, "%s: %s(%s) in %s takes %u parameters, and is given %u: %s",
               call->place, call->function, found, source->path, declared->len,
               call->parameters->len, names->str);
-    return NULL;
+    return nullptr;
 }
 
 static bool fail_to_compile(const Source *source, const GPtrArray *calls,
@@ -217,7 +217,7 @@ static bool explain_misfit(const Source *source, Tokens text, const GPtrArray *c
     if (!mark || sscanf(mark, MISFIT_MARK "%u %u", &number, &index) != 2 || number >= calls->len)
         return false;
     const HostCall *call = calls->pdata[number];
-    g_autoptr(GArray) declared = call ? find_parameters(source, text, call, NULL) : NULL;
+    g_autoptr(GArray) declared = call ? find_parameters(source, text, call, nullptr) : nullptr;
     if (!declared || index >= declared->len)
         return false;
     const Parameter *parameter = &g_array_index(call->parameters, Parameter, index);
@@ -241,14 +241,14 @@ static bool preprocess(const Source *source, const char *cpu, ProcessResult *res
 {
     g_autoptr(GStrvBuilder) flags = start_flags(cpu);
     for (unsigned i = 0; i < source->defines->len; i++)
-        g_strv_builder_add_many(flags, "-D", source->defines->pdata[i], NULL);
+        g_strv_builder_add_many(flags, "-D", source->defines->pdata[i], nullptr);
     for (unsigned i = 0; i < source->include_dirs->len; i++)
-        g_strv_builder_add_many(flags, "-I", source->include_dirs->pdata[i], NULL);
+        g_strv_builder_add_many(flags, "-I", source->include_dirs->pdata[i], nullptr);
     g_autofree char *path =
-        g_strconcat(strchr("-@", *source->path) ? "./" : "", source->path, NULL);
-    g_strv_builder_add_many(flags, "-E", "-x", "c", path, NULL);
+        g_strconcat(strchr("-@", *source->path) ? "./" : "", source->path, nullptr);
+    g_strv_builder_add_many(flags, "-E", "-x", "c", path, nullptr);
     g_auto(GStrv) words = g_strv_builder_end(flags);
-    return host_compiler_run((const char *const *)words, NULL, NULL, result, error);
+    return host_compiler_run((const char *const *)words, nullptr, nullptr, result, error);
 }
 
 /* Sets `library` if the compiler succeeded. */
@@ -258,7 +258,7 @@ static bool link_library(GBytes *code, const char *cpu, ProcessResult *result, G
     g_autoptr(Scratch) scratch = scratch_new(error);
     if (!scratch)
         return false;
-    g_autofree char *path = g_build_filename(scratch->path, "reference.so", NULL);
+    g_autofree char *path = g_build_filename(scratch->path, "reference.so", nullptr);
     g_autoptr(GStrvBuilder) flags = start_flags(cpu);
     g_strv_builder_addv(flags, (const char **)link_flags);
     g_strv_builder_add(flags, path);
@@ -266,7 +266,7 @@ static bool link_library(GBytes *code, const char *cpu, ProcessResult *result, G
     bool ran = host_compiler_run((const char *const *)words, code, scratch->path, result, error);
     if (ran && process_succeeded(result)) {
         *library = files_read(path, LIBRARY_LIMIT_BYTES, error);
-        ran = *library != NULL;
+        ran = *library != nullptr;
     }
     return ran;
 }
@@ -284,7 +284,7 @@ static GBytes *add_wrappers(const Source *source, const char *preprocessed, Toke
             continue;
         g_autoptr(GArray) declared = find_parameters(source, text, call, error);
         if (!declared)
-            return NULL;
+            return nullptr;
         append_wrapper(code, call, i, declared);
     }
     return g_string_free_to_bytes(g_steal_pointer(&code));
@@ -293,18 +293,18 @@ static GBytes *add_wrappers(const Source *source, const char *preprocessed, Toke
 static GBytes *compile(const Source *source, const GPtrArray *calls, const char *cpu,
                        GError **error)
 {
-    g_auto(ProcessResult) expanded = {0};
+    g_auto(ProcessResult) expanded = {};
     if (!preprocess(source, cpu, &expanded, error))
-        return NULL;
+        return nullptr;
     if (!process_succeeded(&expanded)) {
         fail_to_compile(source, calls, &expanded, error);
-        return NULL;
+        return nullptr;
     }
-    const char *preprocessed = g_bytes_get_data(expanded.output, NULL);
+    const char *preprocessed = g_bytes_get_data(expanded.output, nullptr);
     g_autoptr(GArray) lexemes = tokens_read(preprocessed);
     g_autoptr(GBytes) code = add_wrappers(source, preprocessed, tokens_all(lexemes), calls, error);
-    g_auto(ProcessResult) linked = {0};
-    GBytes *library = NULL;
+    g_auto(ProcessResult) linked = {};
+    GBytes *library = nullptr;
     if (code && link_library(code, cpu, &linked, &library, error) && !library &&
         !explain_misfit(source, tokens_all(lexemes), calls, linked.log, error))
         fail_to_compile(source, calls, &linked, error);
@@ -335,7 +335,7 @@ static Hash library_key(Hash source, const GPtrArray *calls, const char *cpu)
         key = hash_add_text(key, *flag);
     for (unsigned i = 0; i < calls->len; i++) {
         const HostCall *call = calls->pdata[i];
-        key = hash_add_text(key, call ? call->function : NULL);
+        key = hash_add_text(key, call ? call->function : nullptr);
         key = hash_combine(key, (Hash){call ? call->variable_bytes : 0, 0});
         for (unsigned j = 0; call && j < call->parameters->len; j++) {
             g_autofree char *text =
@@ -351,7 +351,7 @@ GBytes *host_library_build(const Source *source, const GPtrArray *calls, const c
 {
     bool partial;
     Hash key = library_key(hash_source(source, &partial), calls, cpu);
-    GBytes *library = partial ? NULL : host_cache_lookup(key);
+    GBytes *library = partial ? nullptr : host_cache_lookup(key);
     if (!library && (library = compile(source, calls, cpu, error)))
         host_cache_store(key, library);
     return library;

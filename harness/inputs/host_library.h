@@ -3,7 +3,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 #include "support/hash.h"
 #include "support/value.h"
@@ -47,7 +46,7 @@ void host_call_free(HostCall *call);
 Hash host_library_hash(const Source *source);
 
 /* The shared object, from the cache if it is there. `source` is C, and `calls` holds HostCall, or
- * NULL for a number to leave out. `cpu` has passed host_cpu_check. A function that is missing or
+ * null for a number to leave out. `cpu` has passed host_cpu_check. A function that is missing or
  * whose parameters do not fit is an error. */
 GBytes *host_library_build(const Source *source, const GPtrArray *calls, const char *cpu,
                            GError **error);

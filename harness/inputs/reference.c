@@ -31,14 +31,14 @@ static GBytes *reply_bytes(GVariant *reply, const Trial *trial, guint output, si
 {
     g_autoptr(GVariant) rows = g_variant_get_child_value(reply, 2);
     if (output >= g_variant_n_children(rows))
-        return NULL;
+        return nullptr;
     g_autoptr(GVariant) row = g_variant_get_child_value(rows, output);
-    g_autoptr(GVariant) bytes = NULL;
+    g_autoptr(GVariant) bytes = nullptr;
     g_variant_get_child(row, field, "m@ay", &bytes);
     const Buffer *buffer =
         trial->workload->buffers->pdata[g_array_index(trial->outputs, Expected, output).buffer];
     if (!bytes || g_variant_get_size(bytes) != g_bytes_get_size(buffer->initial))
-        return NULL;
+        return nullptr;
     /* A copy, because a message aligns its byte arrays to nothing. */
     return g_bytes_new(g_variant_get_data(bytes), g_variant_get_size(bytes));
 }
@@ -88,8 +88,8 @@ static bool add_spread(Worker *worker, unsigned timeout_ms, Trial *trial, GError
 {
     static const int modes[] = {FE_DOWNWARD, FE_UPWARD};
     for (size_t mode = 0; mode < G_N_ELEMENTS(modes); mode++) {
-        g_auto(ProcessResult) failure = {0};
-        g_autoptr(GVariant) reply = ask(worker, modes[mode], NULL, timeout_ms, &failure);
+        g_auto(ProcessResult) failure = {};
+        g_autoptr(GVariant) reply = ask(worker, modes[mode], nullptr, timeout_ms, &failure);
         if (!reply)
             return failure.end != PROCESS_INTERRUPTED ||
                    error_set(error, DK_ERROR_INTERRUPTED, "interrupted");
@@ -103,12 +103,12 @@ static bool add_spread(Worker *worker, unsigned timeout_ms, Trial *trial, GError
 
 bool reference_run(const ReferenceJob *job, Trial *trial, GError **error)
 {
-    ProcessSpec spec = {.argv = (const char *[]){"reference", NULL}};
+    ProcessSpec spec = {.argv = (const char *[]){"reference", nullptr}};
     g_autoptr(Worker) worker = worker_start(&spec, error);
     if (!worker)
         return false;
     gint64 start_us = g_get_monotonic_time();
-    g_auto(ProcessResult) failure = {0};
+    g_auto(ProcessResult) failure = {};
     g_autoptr(GVariant) reply =
         ask(worker, FE_TONEAREST, job_to_variant(job, trial), job->timeout_ms, &failure);
     if (!reply)
@@ -116,7 +116,7 @@ bool reference_run(const ReferenceJob *job, Trial *trial, GError **error)
 
     const char *problem;
     gboolean rounded;
-    g_variant_get(reply, "(&sba(maymay))", &problem, &rounded, NULL);
+    g_variant_get(reply, "(&sba(maymay))", &problem, &rounded, nullptr);
     if (*problem) {
         trial->verdict = VERDICT_FAULT;
         trial->detail = g_strdup_printf("%s %s", job->subject, problem);

@@ -41,7 +41,7 @@ typedef struct {
     char *data; /* within `pages` */
     size_t size_bytes;
     GBytes *nearest; /* the first run's result, if it is wanted */
-    GBytes *poison;  /* in place of buffer->initial, or NULL */
+    GBytes *poison;  /* in place of buffer->initial, or null */
 } Region;
 
 typedef struct {
@@ -56,7 +56,7 @@ typedef struct {
 } Session;
 
 /* A signal handler takes no context. */
-static _Thread_local struct {
+static thread_local struct {
     sigjmp_buf *resume;
     const char *address;
     bool is_write;
@@ -73,7 +73,7 @@ static void on_fault(int number, siginfo_t *info, void *context)
     siglongjmp(*fault.resume, 1);
 }
 
-static G_NORETURN void die(const char *doing, const char *reason)
+[[noreturn]] static void die(const char *doing, const char *reason)
 {
     fprintf(stderr, "cannot %s: %s\n", doing, reason);
     _exit(1);
@@ -83,7 +83,7 @@ static Region region_new(const Buffer *buffer)
 {
     Region region = {.buffer = buffer, .size_bytes = g_bytes_get_size(buffer->initial)};
     region.page_bytes = (region.size_bytes + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
-    char *start = mmap(NULL, region.page_bytes + 2 * (size_t)GUARD_BYTES, PROT_NONE,
+    char *start = mmap(nullptr, region.page_bytes + 2 * (size_t)GUARD_BYTES, PROT_NONE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (start == MAP_FAILED)
         die("map a buffer", g_strerror(errno));
@@ -109,7 +109,7 @@ static void session_start(Session *session, GVariant *job)
     session->calls = copy_array(job, 1, sizeof *session->calls, &call_count);
     session->wanted = copy_array(job, 2, sizeof *session->wanted, &session->wanted_count);
     g_autoptr(GVariant) workload = g_variant_get_child_value(job, 3);
-    session->workload = workload_from_variant(workload, NULL);
+    session->workload = workload_from_variant(workload, nullptr);
     g_assert(session->workload && session->workload->steps->len == call_count);
     session->regions = g_new(Region, session->workload->buffers->len);
     for (guint i = 0; i < session->workload->buffers->len; i++)
@@ -137,7 +137,7 @@ static void region_reset(Region *region, Layout layout)
     if (buffer->poisoned && layout == LAYOUT_AT_START)
         fill_constant(buffer->type, data, buffer_count(buffer), probe_poison(buffer->type));
     else
-        memcpy(data, g_bytes_get_data(region->poison ? region->poison : buffer->initial, NULL),
+        memcpy(data, g_bytes_get_data(region->poison ? region->poison : buffer->initial, nullptr),
                region->size_bytes);
     if (buffer->role == ROLE_IN)
         mprotect(region->pages, region->page_bytes, PROT_READ);
@@ -189,7 +189,7 @@ static bool run_steps(Session *session, void *library, const uint64_t *addresses
 {
     sigjmp_buf resume;
     if (sigsetjmp(resume, 1)) {
-        fault.resume = NULL;
+        fault.resume = nullptr;
         return false;
     }
     fault.resume = &resume;
@@ -197,20 +197,20 @@ static bool run_steps(Session *session, void *library, const uint64_t *addresses
         if (session->calls[session->step] >= 0)
             run_step(session, library, addresses, rounding);
     }
-    fault.resume = NULL;
+    fault.resume = nullptr;
     return true;
 }
 
 static void set_variable(void *library, const Buffer *buffer)
 {
-    g_autofree char *symbol = g_strconcat(HOST_SETTER_PREFIX, buffer_variable(buffer), NULL);
+    g_autofree char *symbol = g_strconcat(HOST_SETTER_PREFIX, buffer_variable(buffer), nullptr);
     void (*set)(const void *) = (void (*)(const void *))dlsym(library, symbol);
     if (!set)
         die("find the variable", dlerror());
-    set(g_bytes_get_data(buffer->initial, NULL));
+    set(g_bytes_get_data(buffer->initial, nullptr));
 }
 
-/* Returns what went wrong, or NULL. */
+/* Returns what went wrong, or null. */
 static char *run(Session *session, Layout layout, int rounding)
 {
     const Workload *workload = session->workload;
@@ -231,7 +231,7 @@ static char *run(Session *session, Layout layout, int rounding)
     bool finished = run_steps(session, library, addresses, rounding);
     dlclose(library);
     if (finished)
-        return NULL;
+        return nullptr;
     char *problem = describe_fault(session);
     if (workload->steps->len == 1)
         return problem;
@@ -253,18 +253,18 @@ static char *describe_instability(const Session *session, const Buffer *buffer, 
                            buffer->name, index);
 }
 
-/* Compares the second run with the first. Returns what went wrong, or NULL. */
+/* Compares the second run with the first. Returns what went wrong, or null. */
 static char *compare_runs(const Session *session, Region *region)
 {
     const Buffer *buffer = region->buffer;
     ValueType type = buffer->type;
-    const void *first = g_bytes_get_data(region->nearest, NULL);
+    const void *first = g_bytes_get_data(region->nearest, nullptr);
     uint64_t poison = fill_poison(type), probe = probe_poison(type);
     bool same = memcmp(first, region->data, region->size_bytes) == 0;
     if (same &&
         (!buffer->poisoned || !memmem(first, region->size_bytes, &poison, value_size(type))))
-        return NULL;
-    g_autofree void *changed = NULL;
+        return nullptr;
+    g_autofree void *changed = nullptr;
     for (size_t i = 0, count = buffer_count(buffer); i < count; i++) {
         uint64_t a = value_load(type, first, i), b = value_load(type, region->data, i);
         bool looks_unwritten = buffer->poisoned && a == poison;
@@ -273,12 +273,12 @@ static char *compare_runs(const Session *session, Region *region)
         if (a != b || !looks_unwritten)
             continue;
         if (!changed)
-            changed = g_memdup2(g_bytes_get_data(buffer->initial, NULL), region->size_bytes);
+            changed = g_memdup2(g_bytes_get_data(buffer->initial, nullptr), region->size_bytes);
         value_store(type, changed, i, fill_poison_unlike(poison));
     }
     if (changed)
         region->poison = g_bytes_new_take(g_steal_pointer(&changed), region->size_bytes);
-    return NULL;
+    return nullptr;
 }
 
 static char *run_nearest(Session *session)
@@ -296,14 +296,14 @@ static char *run_nearest(Session *session)
 
 static GVariant *optional_bytes(GBytes *bytes)
 {
-    return bytes ? variant_new_bytes(bytes) : NULL;
+    return bytes ? variant_new_bytes(bytes) : nullptr;
 }
 
 static GVariant *answer(GVariant *request, void *context)
 {
     Session *session = context;
     int rounding;
-    g_autoptr(GVariant) job = NULL;
+    g_autoptr(GVariant) job = nullptr;
     g_variant_get(request, "(im@" REFERENCE_JOB_TYPE ")", &rounding, &job);
     if (job)
         session_start(session, job);
@@ -312,14 +312,16 @@ static GVariant *answer(GVariant *request, void *context)
     for (size_t i = 0; !problem && i < session->wanted_count; i++) {
         const Region *region = &session->regions[session->wanted[i]];
         g_autoptr(GBytes) now = g_bytes_new_static(region->data, region->size_bytes);
-        GBytes *result = job ? region->nearest : g_bytes_equal(now, region->nearest) ? NULL : now;
+        GBytes *result = job                                   ? region->nearest
+                         : g_bytes_equal(now, region->nearest) ? nullptr
+                                                               : now;
         g_variant_builder_add(&rows, "(m@aym@ay)", optional_bytes(result),
-                              optional_bytes(job ? region->poison : NULL));
+                              optional_bytes(job ? region->poison : nullptr));
     }
     return g_variant_new(REFERENCE_REPLY_TYPE, problem ? problem : "", session->rounded, &rows);
 }
 
-int reference_worker_main(G_GNUC_UNUSED char **args)
+int reference_worker_main([[maybe_unused]] char **args)
 {
     struct rlimit stack;
     if (getrlimit(RLIMIT_STACK, &stack) == 0 && stack.rlim_cur < STACK_BYTES) {
@@ -327,10 +329,10 @@ int reference_worker_main(G_GNUC_UNUSED char **args)
         setrlimit(RLIMIT_STACK, &stack);
     }
     sigaltstack(&(stack_t){.ss_sp = g_malloc(SIGNAL_STACK_BYTES), .ss_size = SIGNAL_STACK_BYTES},
-                NULL);
+                nullptr);
     struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
-    sigaction(SIGSEGV, &action, NULL);
-    Session session = {0};
+    sigaction(SIGSEGV, &action, nullptr);
+    Session session = {};
     /* The session and whatever the reference allocated last as long as the process. */
     _exit(worker_serve(REFERENCE_REQUEST_TYPE, answer, &session));
 }

@@ -40,7 +40,8 @@ void trial_free(Trial *trial)
 
 static GVariant *maybe_bytes(GBytes *bytes)
 {
-    return g_variant_new_maybe(G_VARIANT_TYPE_BYTESTRING, bytes ? variant_new_bytes(bytes) : NULL);
+    return g_variant_new_maybe(G_VARIANT_TYPE_BYTESTRING,
+                               bytes ? variant_new_bytes(bytes) : nullptr);
 }
 
 GBytes *trial_serialise(const Trial *trial)
@@ -54,7 +55,7 @@ GBytes *trial_serialise(const Trial *trial)
                               maybe_bytes(output->rounded_up), tolerance->stated, tolerance->abs,
                               tolerance->rel, tolerance->ulp, output->unordered);
     }
-    g_autofree char *detail = trial->detail ? g_utf8_make_valid(trial->detail, -1) : NULL;
+    g_autofree char *detail = trial->detail ? g_utf8_make_valid(trial->detail, -1) : nullptr;
     g_autoptr(GVariant) stored = g_variant_ref_sink(g_variant_new(
         "(@" WORKLOAD_VARIANT_TYPE "a" OUTPUT_TYPE "ymsu)", workload_to_variant(trial->workload),
         &outputs, trial->verdict, detail, trial->scalar_types));
@@ -63,7 +64,7 @@ GBytes *trial_serialise(const Trial *trial)
 
 static bool read_bits(GVariant *row, size_t field, const Buffer *buffer, GBytes **bits)
 {
-    g_autoptr(GVariant) stored = NULL;
+    g_autoptr(GVariant) stored = nullptr;
     g_variant_get_child(row, field, "m@ay", &stored);
     if (!stored)
         return true;
@@ -103,7 +104,7 @@ Trial *trial_deserialise(GBytes *bytes, GError **error)
     g_autoptr(GVariant) outputs = g_variant_get_child_value(stored, 1);
     Workload *workload = workload_from_variant(launches, error);
     if (!workload)
-        return NULL;
+        return nullptr;
     g_autoptr(Trial) trial = trial_new(workload);
     guchar verdict;
     g_variant_get_child(stored, 2, "y", &verdict);
@@ -119,5 +120,5 @@ Trial *trial_deserialise(GBytes *bytes, GError **error)
     if (valid)
         return g_steal_pointer(&trial);
     error_set(error, DK_ERROR_INPUT, "the stored expected outputs are damaged");
-    return NULL;
+    return nullptr;
 }

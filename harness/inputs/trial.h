@@ -3,7 +3,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 #include "support/workload.h"
 
@@ -18,10 +17,10 @@ typedef struct {
  */
 typedef struct {
     uint32_t buffer;
-    /* From the reference or `expect:`; NULL with neither. In a poisoned buffer, an element equals
+    /* From the reference or `expect:`; null with neither. In a poisoned buffer, an element equals
      * its initial bits exactly when the reference did not write it. */
     GBytes *bits;
-    /* The reference's result under downward and upward rounding. NULL for `expect:`, and when no
+    /* The reference's result under downward and upward rounding. null for `expect:`, and when no
      * different from `bits`. */
     GBytes *rounded_down;
     GBytes *rounded_up;

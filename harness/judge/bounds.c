@@ -9,7 +9,7 @@
 #include "support/worker.h"
 
 /* A bound that is this share of an element's size, and of an ordinary element's, says nothing. */
-#define VACUOUS_SHARE 0.25
+static constexpr double VACUOUS_SHARE = 0.25;
 
 #define BOUNDS_VARIANT_TYPE "(ysa(ayayaytt))"
 
@@ -55,7 +55,7 @@ Bounds *bounds_new(const Trial *trial, FpMode fp)
         const Buffer *buffer = output_buffer(trial, i);
         size_t count = buffer_count(buffer);
         bounds->outputs[i] = (OutputBounds){
-            .donor = column_new(buffer, NULL),
+            .donor = column_new(buffer, nullptr),
             .reaches = g_malloc0_n(count, value_size(distance_type(buffer->type))),
             .marks = g_malloc0(count),
         };
@@ -203,7 +203,7 @@ static void finish_output(OutputBounds *output, const Buffer *buffer, const Expe
     g_auto(Reference) reference = reference_new(buffer, expected);
     Agreement *agreement = &output->agreement;
     *agreement = agreement_new(output, &reference);
-    agreement->expected = expected->bits ? g_bytes_ref(expected->bits) : NULL;
+    agreement->expected = expected->bits ? g_bytes_ref(expected->bits) : nullptr;
     if (expected->tolerance.stated) {
         /* The donor is then judged like any build, and excuses nothing. */
         agreement->agrees = true;
@@ -255,9 +255,9 @@ GBytes *bounds_serialise(const Bounds *bounds)
 
 static bool read_output(OutputBounds *output, GVariant *row, const Buffer *buffer, bool unordered)
 {
-    g_autoptr(GVariant) bits = NULL;
-    g_autoptr(GVariant) reaches = NULL;
-    g_autoptr(GVariant) marks = NULL;
+    g_autoptr(GVariant) bits = nullptr;
+    g_autoptr(GVariant) reaches = nullptr;
+    g_autoptr(GVariant) marks = nullptr;
     guint64 written, unfound_flips;
     g_variant_get(row, "(@ay@ay@aytt)", &bits, &reaches, &marks, &written, &unfound_flips);
     size_t count = buffer_count(buffer);
@@ -269,7 +269,7 @@ static bool read_output(OutputBounds *output, GVariant *row, const Buffer *buffe
     g_autoptr(GBytes) donor = g_bytes_new(g_variant_get_data(bits), g_variant_get_size(bits));
     output->donor = column_new(buffer, donor);
     if (unordered) {
-        output->donor.poison = NULL;
+        output->donor.poison = nullptr;
         output->donor.written = written;
     }
     if (count > 0) {
@@ -284,12 +284,12 @@ Bounds *bounds_deserialise(GBytes *bytes, const Trial *trial, GError **error)
 {
     g_autoptr(GVariant) variant = g_variant_ref_sink(
         g_variant_new_from_bytes(G_VARIANT_TYPE(BOUNDS_VARIANT_TYPE), bytes, FALSE));
-    g_autoptr(GVariant) rows = NULL;
+    g_autoptr(GVariant) rows = nullptr;
     const char *place;
     guchar fp;
     g_variant_get(variant, "(y&s@a(ayayaytt))", &fp, &place, &rows);
     g_autoptr(Bounds) bounds = bounds_new(trial, fp);
-    bounds->narrow_place = *place ? g_strdup(place) : NULL;
+    bounds->narrow_place = *place ? g_strdup(place) : nullptr;
     bool valid = fp <= FP_FAST && g_variant_n_children(rows) == bounds->output_count;
     for (size_t i = 0; valid && i < bounds->output_count; i++) {
         g_autoptr(GVariant) row = g_variant_get_child_value(rows, i);
@@ -299,7 +299,7 @@ Bounds *bounds_deserialise(GBytes *bytes, const Trial *trial, GError **error)
     if (!valid) {
         error_set(error, DK_ERROR_INPUT,
                   "the stored error bounds are damaged, or of another kernel");
-        return NULL;
+        return nullptr;
     }
     bounds_finish(bounds, trial);
     return g_steal_pointer(&bounds);

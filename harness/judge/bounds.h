@@ -31,10 +31,10 @@ double reference_spread(const Reference *reference, size_t index);
 
 /* The donor against one reference. */
 typedef struct {
-    GBytes *expected; /* the reference's bits, to recognise it by; NULL for none */
+    GBytes *expected; /* the reference's bits, to recognise it by; null for none */
     bool agrees;
     bool loses_precision;
-    /* For scan_within_windows about the donor: what surely passes. NULL if nothing does. */
+    /* For scan_within_windows about the donor: what surely passes. null if nothing does. */
     void *windows;
 } Agreement;
 
@@ -52,7 +52,7 @@ typedef struct {
 
 struct Bounds {
     FpMode fp;
-    char *narrow_place; /* where the kernel loses precision, and to what; or NULL */
+    char *narrow_place; /* where the kernel loses precision, and to what; or null */
     size_t output_count;
     OutputBounds outputs[]; /* as in Trial.outputs */
 };

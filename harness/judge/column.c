@@ -16,10 +16,10 @@ Column column_new(const Buffer *buffer, GBytes *bits)
     Column column = {.type = buffer->type, .count = buffer_count(buffer)};
     column.written = column.count;
     if (buffer->poisoned)
-        column.poison = g_bytes_get_data(buffer->initial, NULL);
+        column.poison = g_bytes_get_data(buffer->initial, nullptr);
     if (bits && g_bytes_get_size(bits) == g_bytes_get_size(buffer->initial)) {
         column.bits = g_bytes_ref(bits);
-        column.data = g_bytes_get_data(bits, NULL);
+        column.data = g_bytes_get_data(bits, nullptr);
     }
     return column;
 }
@@ -34,7 +34,7 @@ Column column_copy(const Column *column)
 void column_clear(Column *column)
 {
     g_clear_pointer(&column->bits, g_bytes_unref);
-    column->data = NULL;
+    column->data = nullptr;
 }
 
 static inline uint64_t load(const void *data, size_t size_bytes, size_t index)
@@ -111,7 +111,7 @@ void column_sort(Column *column)
     g_bytes_unref(column->bits);
     column->bits = g_bytes_new_take(sorted, size_bytes);
     column->data = sorted;
-    column->poison = NULL;
+    column->poison = nullptr;
     column->written = written;
 }
 
@@ -174,7 +174,7 @@ double column_typical_size(const Column *column)
 {
     uint64_t keys[TYPICAL_SAMPLES];
     size_t found = 0, samples = MIN(column->count, TYPICAL_SAMPLES);
-    Rng rng = {0};
+    Rng rng = {};
     for (size_t sample = 0; sample < samples; sample++) {
         size_t index = samples == column->count ? sample : rng_below(&rng, column->count);
         double size = fabs(column_number(column, index));

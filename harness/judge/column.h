@@ -2,20 +2,19 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 #include "support/workload.h"
 
 typedef struct {
     ValueType type;
     size_t count;
-    GBytes *bits;       /* owned; NULL when this side has nothing to say */
+    GBytes *bits;       /* owned; null when this side has nothing to say */
     const void *data;   /* of `bits` */
-    const void *poison; /* borrowed: an element that still has these bits is unwritten; or NULL */
+    const void *poison; /* borrowed: an element that still has these bits is unwritten; or null */
     size_t written;     /* elements from here on are unwritten too */
 } Column;
 
-/* `bits` may be NULL; bits of the wrong size count as NULL. */
+/* `bits` may be null; bits of the wrong size count as null. */
 Column column_new(const Buffer *buffer, GBytes *bits);
 Column column_copy(const Column *column);
 void column_clear(Column *column);

@@ -41,12 +41,12 @@ struct Comparison {
     Rule *rule;
     Column actual;
     Column target;        /* the reference, else the donor; or the emulator */
-    const uint8_t *flags; /* the emulator's ElementFlags, or NULL */
+    const uint8_t *flags; /* the emulator's ElementFlags, or null */
     bool knows_writes;    /* `flags` tell what was written, and the target's poison tells too */
     bool skips_unwritten;
     Tolerance tolerance;
     Reference reference;
-    const OutputBounds *bounds; /* may be NULL */
+    const OutputBounds *bounds; /* may be null */
     Agreement agreement;        /* borrowed */
     FpMode fp;
 };
@@ -275,7 +275,7 @@ static void compare(const Comparison *comparison, Tally *tally)
 static char *describe_mismatch(const Tally *tally, const char *narrow_place)
 {
     const Mismatch *mismatch = &tally->mismatch;
-    GString *text = g_string_new(NULL);
+    GString *text = g_string_new(nullptr);
     g_string_printf(text, "%" PRIu64 " of %" PRIu64 " elements of %s differ", mismatch->wrong,
                     mismatch->count, mismatch->output);
     const WrongElement *first = &mismatch->samples[0];
@@ -318,20 +318,20 @@ static void judgement_add(Judgement *judgement, const Tally *tally, const char *
 static void judgement_add_comparison(Judgement *judgement, const Comparison *comparison,
                                      const Bounds *bounds)
 {
-    Tally tally = {0};
+    Tally tally = {};
     if (comparison->actual.bits && comparison->target.bits) {
         compare(comparison, &tally);
     } else {
         tally.mismatch.output = comparison->buffer->name;
         tally.mismatch.count = tally.rulings[RULING_NO_BOUNDS] = comparison->actual.count;
     }
-    judgement_add(judgement, &tally, bounds ? bounds->narrow_place : NULL);
+    judgement_add(judgement, &tally, bounds ? bounds->narrow_place : nullptr);
 }
 
 static const uint8_t *outcome_flags(const Outcome *outcome, uint32_t buffer)
 {
     GBytes *flags = outcome->flags->pdata[buffer];
-    return flags ? g_bytes_get_data(flags, NULL) : NULL;
+    return flags ? g_bytes_get_data(flags, nullptr) : nullptr;
 }
 
 static bool is_permutation(const Column *actual, const Buffer *buffer, GBytes *bits)
@@ -371,7 +371,7 @@ static Judgement judge(const Trial *trial, const Bounds *bounds, const Outcome *
             .buffer = buffer,
             .actual = column_new(buffer, outcome->buffers->pdata[expected->buffer]),
             .tolerance = expected->tolerance,
-            .bounds = bounds ? &bounds->outputs[i] : NULL,
+            .bounds = bounds ? &bounds->outputs[i] : nullptr,
             .fp = bounds ? bounds->fp : FP_DEFAULT,
         };
         if (!expected->unordered)
@@ -441,7 +441,7 @@ Judgement judge_against_emulator(const Trial *trial, const Outcome *emulated, co
             .rule = flags ? rule_by_emulator : rule_without_bounds,
             .actual = column_new(buffer, gpu->buffers->pdata[expected->buffer]),
             .target = column_new(buffer, emulated->buffers->pdata[expected->buffer]),
-            .flags = expected->unordered ? NULL : flags,
+            .flags = expected->unordered ? nullptr : flags,
         };
         if (comparison.actual.bits && comparison.target.bits &&
             g_bytes_equal(comparison.actual.bits, comparison.target.bits))
@@ -456,7 +456,7 @@ Judgement judge_against_emulator(const Trial *trial, const Outcome *emulated, co
             /* A write that the other choice or order would have made leaves no flag. */
             comparison.skips_unwritten = open & (ELEMENT_CHOICE | ELEMENT_ORDER);
         }
-        judgement_add_comparison(&judgement, &comparison, NULL);
+        judgement_add_comparison(&judgement, &comparison, nullptr);
     }
     return judgement;
 }
@@ -484,7 +484,7 @@ bool judge_references_differ(const Trial *a, const Trial *b, const Bounds *bound
             continue;
         g_auto(Reference) first = reference_new(a->workload->buffers->pdata[left->buffer], left);
         g_auto(Reference) second = reference_new(b->workload->buffers->pdata[right->buffer], right);
-        if (references_differ(&first, &second, bounds ? &bounds->outputs[i] : NULL))
+        if (references_differ(&first, &second, bounds ? &bounds->outputs[i] : nullptr))
             return true;
     }
     return false;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 #include "harness/inputs/trial.h"
 #include "reference/emulator/emulator.h"
@@ -13,7 +12,7 @@
  * correct build may be from it in one fp mode. */
 typedef struct Bounds Bounds;
 
-/* Emulates the donor with shadow values. If it does not run to its end, the result is NULL, with
+/* Emulates the donor with shadow values. If it does not run to its end, the result is null, with
  * DK_ERROR_UNSUPPORTED and the reason. */
 Bounds *bounds_derive(const EmuProgram *donor, GHashTable *symbols, const Trial *trial, FpMode fp,
                       const EmuOptions *options, GError **error);
@@ -31,7 +30,7 @@ typedef struct {
     /* Pass, mismatch, or unsupported when nothing is wrong but the bounds leave some elements
      * undecided. */
     Verdict verdict;
-    char *detail;          /* "64 of 256 elements of out differ"; NULL for a plain pass */
+    char *detail;          /* "64 of 256 elements of out differ"; null for a plain pass */
     Mismatch *mismatch;    /* of the first wrong output */
     size_t undecided;      /* elements that were neither passed nor failed */
     bool loses_precision;  /* the kernel itself computes in less precision than its arguments */
@@ -47,7 +46,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Judgement, judgement_clear)
 bool judge_needs_bounds(const Trial *trial, const Outcome *outcome);
 
 /* Against the expected outputs, and against the donor for an output that has none. `bounds` may be
- * NULL; floats that differ are then undecided, and integers are wrong unless the emulator flagged
+ * null; floats that differ are then undecided, and integers are wrong unless the emulator flagged
  * them. */
 Judgement judge_outcome(const Trial *trial, const Bounds *bounds, const Outcome *outcome);
 

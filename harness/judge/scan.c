@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#define VECTORISED __attribute__((target_clones("avx2", "default")))
+#define VECTORISED [[gnu::target_clones("avx2", "default")]]
 
 ValueType distance_type(ValueType type)
 {

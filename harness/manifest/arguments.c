@@ -7,7 +7,7 @@
 #include "harness/manifest/model.h"
 #include "support/error.h"
 
-#define TOTAL_LIMIT_BYTES (4 * DATA_LIMIT_BYTES)
+static constexpr size_t TOTAL_LIMIT_BYTES = 4 * DATA_LIMIT_BYTES;
 
 enum {
     ARGUMENT_LIMIT_BYTES = 32764, /* all that a launch can pass */
@@ -19,9 +19,9 @@ enum {
 #define BUFFER_KEYS "count", "role", "fill", "range", "file", "order", "generator", OUTPUT_KEYS
 #define OUTPUT_KEYS "expect", "tolerance", "unordered"
 
-static const char *const all_keys[] = {COMMON_KEYS, "value", "fields", "to", BUFFER_KEYS, NULL};
-static const char *const role_names[] = {"in", "out", "inout", "scratch", NULL};
-static const char *const order_names[] = {"c", "fortran", NULL};
+static const char *const all_keys[] = {COMMON_KEYS, "value", "fields", "to", BUFFER_KEYS, nullptr};
+static const char *const role_names[] = {"in", "out", "inout", "scratch", nullptr};
+static const char *const order_names[] = {"c", "fortran", nullptr};
 
 enum {
     ROLE_SCRATCH = ROLE_INOUT + 1
@@ -115,8 +115,8 @@ static bool read_fill(const Manifest *manifest, const YamlNode *node, BufferSpec
     Number ignored;
     int kind = 0;
     bool is_word = node->text && g_ascii_isalpha(*node->text);
-    if (is_word && (yaml_read_choice(node, fill_names, &kind, NULL) ||
-                    !expression_real(node->text, manifest->scope, &ignored, NULL))) {
+    if (is_word && (yaml_read_choice(node, fill_names, &kind, nullptr) ||
+                    !expression_real(node->text, manifest->scope, &ignored, nullptr))) {
         buffer->fill.kind = (FillKind)kind;
         return yaml_read_choice(node, fill_names, &kind, error);
     }
@@ -155,7 +155,7 @@ static bool read_data(const Manifest *manifest, const YamlNode *node, BufferSpec
                       GBytes **data, GError **error)
 {
     int order = 0;
-    g_autofree char *path = node ? manifest_path(manifest, node, error) : NULL;
+    g_autofree char *path = node ? manifest_path(manifest, node, error) : nullptr;
     if (!path || !yaml_read_choice(yaml_get(buffer->node, "order"), order_names, &order, error))
         return !node;
     *data = data_file_read(path, &(DataRequest){buffer->type, buffer->count, order == 1}, error);
@@ -168,7 +168,7 @@ static bool read_data(const Manifest *manifest, const YamlNode *node, BufferSpec
 static bool read_generator(Manifest *manifest, const YamlNode *node, BufferSpec *buffer,
                            GError **error)
 {
-    const char *function = NULL;
+    const char *function = nullptr;
     if (!manifest_read_identifier(node, &function, error))
         return false;
     const Parameter parameters[] = {
@@ -195,14 +195,14 @@ static bool read_contents(Manifest *manifest, BufferSpec *buffer, GError **error
         return read_fill(manifest, fill, buffer, error);
     if (generator)
         return read_generator(manifest, generator, buffer, error);
-    buffer->is_from_file = file != NULL;
+    buffer->is_from_file = file != nullptr;
     buffer->fill.kind = file ? FILL_PATTERN : buffer->role == ROLE_OUT ? FILL_POISON : FILL_RANDOM;
     return read_data(manifest, file, buffer, &buffer->fill.pattern, error);
 }
 
 static bool read_tolerance(const YamlNode *node, BufferSpec *buffer, GError **error)
 {
-    static const char *const keys[] = {"abs", "rel", "ulp", NULL};
+    static const char *const keys[] = {"abs", "rel", "ulp", nullptr};
     Tolerance *tolerance = &buffer->tolerance;
     double *limits[] = {&tolerance->abs, &tolerance->rel, &tolerance->ulp};
     if (!node)
@@ -233,7 +233,7 @@ static bool read_role(BufferSpec *buffer, GError **error)
     buffer->is_scratch = role == ROLE_SCRATCH;
     buffer->role = buffer->is_scratch ? ROLE_OUT : (BufferRole)role;
     return role == ROLE_OUT || role == ROLE_INOUT ||
-           refuse_keys(buffer->node, (const char *[]){OUTPUT_KEYS, NULL},
+           refuse_keys(buffer->node, (const char *[]){OUTPUT_KEYS, nullptr},
                        "a buffer whose role is not out or inout", error);
 }
 
@@ -275,7 +275,7 @@ static BufferSpec *add_buffer(Manifest *manifest, const YamlNode *node, const ch
     uint32_t index;
     if (find_buffer(manifest, name, &index)) {
         yaml_fail(node, error, "a second buffer is named '%s'", name);
-        return NULL;
+        return nullptr;
     }
     BufferSpec *buffer = g_new(BufferSpec, 1);
     *buffer = (BufferSpec){.name = g_strdup(name), .node = node, .generator = NO_CALL};
@@ -288,7 +288,7 @@ static bool read_buffer(Manifest *manifest, ArgSpec *arg, const char *full_name,
     const YamlNode *node = arg->node;
     uint32_t index = manifest->buffers->len;
     BufferSpec *buffer = add_buffer(manifest, node, full_name, error);
-    if (!buffer || !refuse_keys(node, (const char *[]){"to", NULL}, "a buffer", error) ||
+    if (!buffer || !refuse_keys(node, (const char *[]){"to", nullptr}, "a buffer", error) ||
         !read_type(node, &buffer->type, error))
         return false;
     arg->parameter.type = buffer->type;
@@ -307,22 +307,22 @@ static bool read_buffer(Manifest *manifest, ArgSpec *arg, const char *full_name,
 static bool read_pointer(const Manifest *manifest, ArgSpec *arg, GError **error)
 {
     const YamlNode *to = yaml_get(arg->node, "to");
-    const char *name = NULL;
+    const char *name = nullptr;
     uint32_t index = 0;
-    if (!refuse_keys(arg->node, (const char *[]){"value", BUFFER_KEYS, NULL},
+    if (!refuse_keys(arg->node, (const char *[]){"value", BUFFER_KEYS, nullptr},
                      "a bare pointer (a buffer has the type of its elements)", error) ||
         !yaml_read_text(to, &name, error))
         return false;
     if (name && !find_buffer(manifest, name, &index))
         return yaml_fail(to, error, "to: no buffer above is named '%.80s'", name);
-    set_pointer(arg, PARAMETER_POINTER, name ? &index : NULL);
+    set_pointer(arg, PARAMETER_POINTER, name ? &index : nullptr);
     return true;
 }
 
 static bool read_by_value(Manifest *manifest, ArgSpec *arg, const YamlNode *value, GError **error)
 {
     Parameter *parameter = &arg->parameter;
-    if (!refuse_keys(arg->node, (const char *[]){"to", BUFFER_KEYS, NULL},
+    if (!refuse_keys(arg->node, (const char *[]){"to", BUFFER_KEYS, nullptr},
                      "an argument with a value (a buffer has a fill)", error) ||
         !read_type(arg->node, &parameter->type, error))
         return false;
@@ -335,7 +335,7 @@ static bool read_by_value(Manifest *manifest, ArgSpec *arg, const YamlNode *valu
 static void pad(GByteArray *bytes, size_t alignment)
 {
     while (bytes->len % alignment)
-        g_byte_array_append(bytes, &(guint8){0}, 1);
+        g_byte_array_append(bytes, &(guint8){}, 1);
 }
 
 static ArgSpec *read_argument(Manifest *manifest, const YamlNode *node, const char *prefix,
@@ -351,14 +351,14 @@ static bool read_struct(Manifest *manifest, ArgSpec *arg, const char *full_name,
 {
     const YamlNode *fields = yaml_require(arg->node, "fields", error);
     if (!fields || !yaml_expect(fields, YAML_LIST, error) ||
-        !refuse_keys(arg->node, (const char *[]){"value", "to", BUFFER_KEYS, NULL}, "a struct",
+        !refuse_keys(arg->node, (const char *[]){"value", "to", BUFFER_KEYS, nullptr}, "a struct",
                      error))
         return false;
     if (yaml_get(arg->node, "type") && !has_type(arg->node, "struct"))
         return yaml_fail(arg->node, error, "'%s' has fields, so its type is struct", full_name);
     arg->parameter.kind = PARAMETER_STRUCT;
     arg->alignment = 1;
-    g_autofree char *prefix = g_strconcat(full_name, ".", NULL);
+    g_autofree char *prefix = g_strconcat(full_name, ".", nullptr);
     for (unsigned i = 0; i < fields->count && arg->bytes->len <= ARGUMENT_LIMIT_BYTES; i++) {
         g_autoptr(ArgSpec) field = read_argument(manifest, fields->items[i], prefix, error);
         if (!field)
@@ -374,7 +374,7 @@ static bool read_struct(Manifest *manifest, ArgSpec *arg, const char *full_name,
     }
     /* An empty C++ struct, such as a functor, takes a byte. */
     if (fields->count == 0)
-        g_byte_array_append(arg->bytes, &(guint8){0}, 1);
+        g_byte_array_append(arg->bytes, &(guint8){}, 1);
     return true;
 }
 
@@ -401,11 +401,11 @@ static ArgSpec *read_argument(Manifest *manifest, const YamlNode *node, const ch
                      .bytes = g_byte_array_new(),
                      .pointers = g_array_new(FALSE, FALSE, sizeof(ArgPointer))};
     const YamlNode *name =
-        yaml_check_keys(node, all_keys, error) ? yaml_require(node, "name", error) : NULL;
+        yaml_check_keys(node, all_keys, error) ? yaml_require(node, "name", error) : nullptr;
     if (!name || !manifest_read_identifier(name, &arg->parameter.name, error))
-        return NULL;
+        return nullptr;
     g_hash_table_add(manifest->arg_names, (char *)arg->parameter.name);
-    g_autofree char *full_name = g_strconcat(prefix, arg->parameter.name, NULL);
+    g_autofree char *full_name = g_strconcat(prefix, arg->parameter.name, nullptr);
     const YamlNode *value = yaml_get(node, "value");
     bool read;
     if (yaml_get(node, "fields") || has_type(node, "struct"))
@@ -416,7 +416,7 @@ static ArgSpec *read_argument(Manifest *manifest, const YamlNode *node, const ch
         read = read_by_value(manifest, arg, value, error);
     else
         read = read_buffer(manifest, arg, full_name, error);
-    return read && finish_layout(manifest, arg, error) ? g_steal_pointer(&arg) : NULL;
+    return read && finish_layout(manifest, arg, error) ? g_steal_pointer(&arg) : nullptr;
 }
 
 const ArgSpec *arguments_read(Manifest *manifest, const YamlNode *node, GError **error)
@@ -431,7 +431,7 @@ static bool add_value_as_buffer(Manifest *manifest, const ArgSpec *arg, GError *
 {
     if (arg->pointers->len || arg->parameter.kind == PARAMETER_POINTER)
         return yaml_fail(arg->node, error, "a variable cannot hold a pointer");
-    g_autofree char *name = g_strconcat(VARIABLE_PREFIX, arg->parameter.name, NULL);
+    g_autofree char *name = g_strconcat(VARIABLE_PREFIX, arg->parameter.name, nullptr);
     BufferSpec *buffer = add_buffer(manifest, arg->node, name, error);
     if (!buffer)
         return false;
@@ -445,7 +445,7 @@ static bool add_value_as_buffer(Manifest *manifest, const ArgSpec *arg, GError *
 bool arguments_read_variable(Manifest *manifest, const YamlNode *node, GError **error)
 {
     g_autoptr(ArgSpec) arg = read_argument(manifest, node, VARIABLE_PREFIX, error);
-    if (!arg || !refuse_keys(node, (const char *[]){"role", NULL}, "a variable", error) ||
+    if (!arg || !refuse_keys(node, (const char *[]){"role", nullptr}, "a variable", error) ||
         (arg->parameter.kind != PARAMETER_BUFFER && !add_value_as_buffer(manifest, arg, error)))
         return false;
     const BufferSpec *buffer = manifest->buffers->pdata[manifest->buffers->len - 1];

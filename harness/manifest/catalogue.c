@@ -23,17 +23,17 @@ static int compare_paths(const void *a, const void *b)
 static GPtrArray *list_folder(const char *folder)
 {
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, nullptr);
     for (const char *name; listing && (name = g_dir_read_name(listing));)
-        g_ptr_array_add(paths, g_build_filename(folder, name, NULL));
+        g_ptr_array_add(paths, g_build_filename(folder, name, nullptr));
     g_ptr_array_sort(paths, compare_paths);
     return paths;
 }
 
-/* The folder's own manifest, or NULL. */
+/* The folder's own manifest, or null. */
 static char *find_manifest(const char *folder)
 {
-    char *usual = g_build_filename(folder, "kernel.yaml", NULL);
+    char *usual = g_build_filename(folder, "kernel.yaml", nullptr);
     if (g_file_test(usual, G_FILE_TEST_EXISTS))
         return usual;
     g_free(usual);
@@ -43,7 +43,7 @@ static char *find_manifest(const char *folder)
         if (!g_ascii_strcasecmp(name, "kernel.yaml") || !g_ascii_strcasecmp(name, "kernel.yml"))
             return g_ptr_array_steal_index(paths, i);
     }
-    return NULL;
+    return nullptr;
 }
 
 static void find_in_subfolders(const char *folder, GPtrArray *manifests)
@@ -60,9 +60,9 @@ static GPtrArray *list_catalogue(bool with_known, GError **error)
 {
     g_autofree char *folder = files_data_path("kernels", error);
     if (!folder)
-        return NULL;
+        return nullptr;
     GPtrArray *manifests = g_ptr_array_new_with_free_func(g_free);
-    g_autofree char *known = g_build_filename(folder, "known", NULL);
+    g_autofree char *known = g_build_filename(folder, "known", nullptr);
     find_in_subfolders(folder, manifests);
     if (with_known)
         find_in_subfolders(known, manifests);
@@ -71,7 +71,7 @@ static GPtrArray *list_catalogue(bool with_known, GError **error)
 
 static void select_path(Selection *selection, const char *path)
 {
-    g_autofree char *real = realpath(path, NULL);
+    g_autofree char *real = realpath(path, nullptr);
     if (g_hash_table_add(selection->seen, g_strdup(real ? real : path)))
         g_ptr_array_add(selection->paths, g_strdup(path));
 }
@@ -95,7 +95,7 @@ static pcre2_code *compile_pattern(const char *word, GError **error)
     PCRE2_SIZE offset;
     pcre2_code *pattern =
         pcre2_compile((PCRE2_SPTR)word, PCRE2_ZERO_TERMINATED,
-                      PCRE2_ANCHORED | PCRE2_ENDANCHORED | PCRE2_CASELESS, &code, &offset, NULL);
+                      PCRE2_ANCHORED | PCRE2_ENDANCHORED | PCRE2_CASELESS, &code, &offset, nullptr);
     if (!pattern) {
         PCRE2_UCHAR reason[256];
         pcre2_get_error_message(code, reason, sizeof reason);
@@ -124,16 +124,17 @@ static bool fail_no_match(const char *word, const char *const *names, GError **e
 static bool select_pattern(Selection *selection, const char *word, GError **error)
 {
     g_autoptr(GPtrArray) manifests = list_catalogue(true, error);
-    pcre2_code *pattern = manifests ? compile_pattern(word, error) : NULL;
+    pcre2_code *pattern = manifests ? compile_pattern(word, error) : nullptr;
     if (!pattern)
         return false;
-    pcre2_match_data *match = pcre2_match_data_create(1, NULL);
+    pcre2_match_data *match = pcre2_match_data_create(1, nullptr);
     g_auto(GStrv) names = g_new0(char *, manifests->len + 1);
     bool matched = false;
     for (guint i = 0; i < manifests->len; i++) {
         g_autofree char *folder = g_path_get_dirname(manifests->pdata[i]);
         names[i] = g_path_get_basename(folder);
-        if (pcre2_match(pattern, (PCRE2_SPTR)names[i], strlen(names[i]), 0, 0, match, NULL) >= 0) {
+        if (pcre2_match(pattern, (PCRE2_SPTR)names[i], strlen(names[i]), 0, 0, match, nullptr) >=
+            0) {
             select_path(selection, manifests->pdata[i]);
             matched = true;
         }
@@ -152,7 +153,7 @@ static bool select_word(Selection *selection, const char *word, GError **error)
     if (!g_file_test(word, G_FILE_TEST_EXISTS) || !(extension || strchr(word, '/')))
         return select_pattern(selection, word, error);
     if (extension &&
-        g_strv_contains((const char *[]){".cu", ".cuh", ".ll", ".bc", ".ptx", NULL}, extension))
+        g_strv_contains((const char *[]){".cu", ".cuh", ".ll", ".bc", ".ptx", nullptr}, extension))
         return error_set(error, DK_ERROR_INPUT,
                          "%s is a kernel's source; 'diffkern new %s' writes the manifest to run",
                          word, word);
@@ -165,11 +166,11 @@ GPtrArray *catalogue_select(const char *const *words, GError **error)
     if (!words || !*words)
         return list_catalogue(false, error);
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
     Selection selection = {paths, seen};
     for (; *words; words++) {
         if (!select_word(&selection, *words, error))
-            return NULL;
+            return nullptr;
     }
     return g_steal_pointer(&paths);
 }

@@ -191,11 +191,11 @@ static bool parse_name(Parser *parser, Number *value)
         return true;
     }
     if (parser->is_real && (!g_ascii_strcasecmp(name, "inf") || !g_ascii_strcasecmp(name, "nan"))) {
-        *value = g_ascii_strtod(name, NULL);
+        *value = g_ascii_strtod(name, nullptr);
         return true;
     }
     g_autofree const char **names =
-        (const char **)g_hash_table_get_keys_as_array(parser->scope, NULL);
+        (const char **)g_hash_table_get_keys_as_array(parser->scope, nullptr);
     name[MIN(length, 80)] = '\0';
     g_autofree char *hint = error_suggestion(name, names);
     return error_set(parser->error, DK_ERROR_INPUT, "'%s' is not a number or a name in params%s",

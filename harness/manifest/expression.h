@@ -3,7 +3,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 /* Holds every i64, u64 and f64 exactly. */
 typedef long double Number;

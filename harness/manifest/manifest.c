@@ -9,19 +9,19 @@
 
 static const char *const top_keys[] = {
     "name",    "description", "source", "entry",  "reference", "generators", "frontends", "defines",
-    "include", "params",      "passes", "launch", "args",      "steps",      "variables", NULL,
+    "include", "params",      "passes", "launch", "args",      "steps",      "variables", nullptr,
 };
 
-static const char *const frontend_families[] = {"llvm", "nvrtc", NULL};
+static const char *const frontend_families[] = {"llvm", "nvrtc", nullptr};
 
 char *manifest_path(const Manifest *manifest, const YamlNode *node, GError **error)
 {
     const char *text = "";
     if (!yaml_read_text(node, &text, error))
-        return NULL;
+        return nullptr;
     if (g_path_is_absolute(text) || g_str_equal(manifest->folder, "."))
         return g_strdup(text);
-    return g_build_filename(manifest->folder, text, NULL);
+    return g_build_filename(manifest->folder, text, nullptr);
 }
 
 bool manifest_read_count(const Manifest *manifest, const YamlNode *node, uint64_t least,
@@ -58,10 +58,10 @@ bool manifest_read_identifier(const YamlNode *node, const char **name, GError **
     return true;
 }
 
-/* The value that the last -D of this name gives, or NULL. */
+/* The value that the last -D of this name gives, or null. */
 static const char *overriding_value(const ManifestOverrides *overrides, const char *name)
 {
-    const char *value = NULL;
+    const char *value = nullptr;
     size_t length = strlen(name);
     for (const char *const *define = overrides->defines; define && *define; define++) {
         if (strncmp(*define, name, length) == 0 && strchr("=", (*define)[length]))
@@ -76,7 +76,7 @@ static void add_define(Manifest *manifest, const char *define)
     g_ptr_array_add(manifest->source->defines, g_strdup(define));
     const char *equals = strchr(define, '=');
     Number value = 0;
-    if (equals && expression_integer(equals + 1, manifest->scope, &value, NULL)) {
+    if (equals && expression_integer(equals + 1, manifest->scope, &value, nullptr)) {
         g_autofree char *name = g_strndup(define, (size_t)(equals - define));
         scope_set(manifest->scope, name, value);
     }
@@ -97,10 +97,11 @@ static bool read_define_texts(const YamlNode *node, GPtrArray *texts, GError **e
     if (!node || node->kind != YAML_MAP)
         return yaml_read_texts(node, texts, error);
     for (unsigned i = 0; i < node->count; i++) {
-        const char *value = NULL;
+        const char *value = nullptr;
         if (!yaml_read_text(node->items[i], &value, error))
             return false;
-        g_ptr_array_add(texts, g_strconcat(node->keys[i]->text, value ? "=" : NULL, value, NULL));
+        g_ptr_array_add(texts,
+                        g_strconcat(node->keys[i]->text, value ? "=" : nullptr, value, nullptr));
     }
     return true;
 }
@@ -138,7 +139,7 @@ static bool read_params(Manifest *manifest, const YamlNode *params,
     if (!yaml_expect(params, YAML_MAP, error))
         return false;
     for (unsigned i = 0; params && i < params->count; i++) {
-        const char *name = NULL, *text = "";
+        const char *name = nullptr, *text = "";
         Number value = 0;
         if (!manifest_read_identifier(params->keys[i], &name, error) ||
             !yaml_read_text(params->items[i], &text, error))
@@ -167,7 +168,7 @@ static void add_param_macros(Manifest *manifest, const YamlNode *params)
 
 static bool add_include_dir(Source *source, const char *path, GError **error)
 {
-    g_autofree char *absolute = realpath(path, NULL);
+    g_autofree char *absolute = realpath(path, nullptr);
     if (!absolute || !g_file_test(absolute, G_FILE_TEST_IS_DIR))
         return error_set(error, DK_ERROR_INPUT, "the include folder %s does not exist", path);
     g_ptr_array_add(source->include_dirs, g_strdup(absolute));
@@ -210,8 +211,8 @@ static bool read_frontends(Source *source, const YamlNode *node, GError **error)
 static bool read_source(Manifest *manifest, const YamlNode *root, GError **error)
 {
     const YamlNode *node = yaml_require(root, "source", error), *passes = yaml_get(root, "passes");
-    g_autofree char *path = node ? manifest_path(manifest, node, error) : NULL;
-    const char *pipeline = NULL;
+    g_autofree char *path = node ? manifest_path(manifest, node, error) : nullptr;
+    const char *pipeline = nullptr;
     if (!path || !yaml_read_text(passes, &pipeline, error))
         return false;
     manifest->source = source_load(path, error);
@@ -227,7 +228,7 @@ static bool read_source(Manifest *manifest, const YamlNode *root, GError **error
 /* Without `name:`, the file's name, or the folder's for kernel.yaml. */
 static bool read_name(Manifest *manifest, const YamlNode *root, GError **error)
 {
-    g_autofree char *folder = g_canonicalize_filename(manifest->folder, NULL);
+    g_autofree char *folder = g_canonicalize_filename(manifest->folder, nullptr);
     g_autofree char *folder_name = g_filename_display_basename(folder);
     g_autofree char *stem = g_filename_display_basename(root->file);
     stem[strcspn(stem, ".")] = '\0';
@@ -273,7 +274,7 @@ static bool read_variables(Manifest *manifest, const YamlNode *list, GError **er
 static bool read_host_source(const Manifest *manifest, const YamlNode *node, Source **source,
                              GError **error)
 {
-    g_autofree char *path = node ? manifest_path(manifest, node, error) : NULL;
+    g_autofree char *path = node ? manifest_path(manifest, node, error) : nullptr;
     if (!path)
         return !node;
     char *text = files_read_text(path, SOURCE_LIMIT_BYTES, error);
@@ -282,7 +283,7 @@ static bool read_host_source(const Manifest *manifest, const YamlNode *node, Sou
     *source = source_with_text(manifest->source, g_bytes_new_take(text, strlen(text)));
     g_free((*source)->path);
     (*source)->path = g_steal_pointer(&path);
-    char *headers = files_data_path("kernels/include", NULL);
+    char *headers = files_data_path("kernels/include", nullptr);
     if (headers)
         g_ptr_array_add((*source)->include_dirs, headers);
     return true;
@@ -313,7 +314,7 @@ static Hash hash_node(Hash key, const YamlNode *node)
 
 static Hash hash_content(const Manifest *manifest, const ManifestOverrides *overrides)
 {
-    Hash key = hash_node((Hash){0}, yaml_root(manifest->yaml));
+    Hash key = hash_node((Hash){}, yaml_root(manifest->yaml));
     for (const char *const *define = overrides->defines; define && *define; define++)
         key = hash_add_text(key, *define);
     return key;
@@ -328,9 +329,8 @@ Hash manifest_hash(const Manifest *manifest)
         key = hash_combine(key, host_library_hash(manifest->generators));
     for (guint i = 0; i < manifest->buffers->len; i++) {
         const BufferSpec *buffer = manifest->buffers->pdata[i];
-        key =
-            hash_combine(key, buffer->is_from_file ? hash_bytes(buffer->fill.pattern) : (Hash){0});
-        key = hash_combine(key, buffer->expect ? hash_bytes(buffer->expect) : (Hash){0});
+        key = hash_combine(key, buffer->is_from_file ? hash_bytes(buffer->fill.pattern) : (Hash){});
+        key = hash_combine(key, buffer->expect ? hash_bytes(buffer->expect) : (Hash){});
     }
     return key;
 }
@@ -357,7 +357,7 @@ Manifest *manifest_load(const char *path, const ManifestOverrides *overrides, GE
 {
     YamlFile *yaml = yaml_file_load(path, error);
     if (!yaml)
-        return NULL;
+        return nullptr;
     g_autoptr(Manifest) manifest = g_new(Manifest, 1);
     *manifest = (Manifest){
         .yaml = yaml,
@@ -376,8 +376,8 @@ Manifest *manifest_load(const char *path, const ManifestOverrides *overrides, GE
     g_mutex_init(&manifest->libraries->lock);
     manifest->libraries->by_name =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref);
-    if (!read_manifest(manifest, overrides ? overrides : &(ManifestOverrides){0}, error))
-        return NULL;
+    if (!read_manifest(manifest, overrides ? overrides : &(ManifestOverrides){}, error))
+        return nullptr;
     return g_steal_pointer(&manifest);
 }
 

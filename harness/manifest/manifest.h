@@ -2,7 +2,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "harness/inputs/trial.h"
@@ -11,8 +10,8 @@
 typedef struct Manifest Manifest;
 
 typedef struct {
-    const char *const *defines;      /* -D; one that names a param overrides it. May be NULL */
-    const char *const *include_dirs; /* -I. May be NULL */
+    const char *const *defines;      /* -D; one that names a param overrides it. May be null */
+    const char *const *include_dirs; /* -I. May be null */
 } ManifestOverrides;
 
 /* Checks all that can be checked without a compiler. Errors start with file:line. */
@@ -38,7 +37,7 @@ bool manifest_check_signature(const Manifest *manifest, const Build *build, GErr
 
 typedef struct {
     uint64_t seed;
-    const char *host_cpu; /* NULL is "baseline" */
+    const char *host_cpu; /* null is "baseline" */
     unsigned step_count;  /* stop after this many steps, to find where results part; 0 is all */
     unsigned timeout_ms;  /* of the reference */
 } TrialRequest;

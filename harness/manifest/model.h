@@ -65,8 +65,8 @@ struct Manifest {
     GPtrArray *args;            /* ArgSpec: those of `args:`, then those that steps define */
     GPtrArray *steps;           /* StepSpec, as written */
     GPtrArray *sequence;        /* borrowed StepSpec, with repeated groups unrolled */
-    Source *reference;          /* C; NULL if there is none */
-    Source *generators;         /* NULL if they are in the reference */
+    Source *reference;          /* C; null if there is none */
+    Source *generators;         /* null if they are in the reference */
     GPtrArray *reference_calls; /* HostCall */
     GPtrArray *generator_calls;
     GPtrArray *variables; /* a HostCall for each of `variables:` */

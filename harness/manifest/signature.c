@@ -53,17 +53,17 @@ static bool fits_declaration(const Manifest *manifest, const ArgSpec *arg,
            (lanes > 1 && value_size(given->type) == 2);
 }
 
-/* The one kernel of this name; NULL if overloads or conditionals leave any doubt. */
+/* The one kernel of this name; null if overloads or conditionals leave any doubt. */
 static const KernelDeclaration *find_only_kernel(const GArray *kernels, const char *entry)
 {
     g_autofree char *name = g_strstrip(g_strndup(entry, strcspn(entry, "<")));
-    const KernelDeclaration *found = NULL;
+    const KernelDeclaration *found = nullptr;
     for (guint i = 0; i < kernels->len; i++) {
         const KernelDeclaration *kernel = &g_array_index(kernels, KernelDeclaration, i);
         if (!g_str_equal(kernel->name, name))
             continue;
         if (found)
-            return NULL;
+            return nullptr;
         found = kernel;
     }
     return found;
@@ -88,7 +88,7 @@ bool signature_check_source(const Manifest *manifest, GError **error)
 {
     if (manifest->source->language != LANGUAGE_CUDA)
         return true;
-    g_autoptr(GArray) lexemes = tokens_read(g_bytes_get_data(manifest->source->text, NULL));
+    g_autoptr(GArray) lexemes = tokens_read(g_bytes_get_data(manifest->source->text, nullptr));
     g_autoptr(GArray) kernels = declaration_find_kernels(tokens_all(lexemes));
     for (guint i = 0; i < manifest->steps->len; i++) {
         const StepSpec *step = manifest->steps->pdata[i];
@@ -142,7 +142,7 @@ static bool fail_no_entry(const Manifest *manifest, const StepSpec *step, const 
     g_autoptr(GPtrArray) names = ptx_entries(module);
     for (guint i = 0; i < names->len; i++)
         names->pdata[i] = (char *)((const PtxFunction *)names->pdata[i])->name;
-    g_ptr_array_add(names, NULL);
+    g_ptr_array_add(names, nullptr);
     g_autofree char *hint = error_suggestion(step->entry, (const char *const *)names->pdata);
     const YamlNode *node = yaml_get(step->node, "entry");
     return yaml_fail(node ? node : step->node, error, "entry: %s has no kernel '%s'%s",
@@ -170,11 +170,11 @@ static bool check_step(const Manifest *manifest, const StepSpec *step, const Ptx
 
 static bool check_variable(const HostCall *wanted, const PtxModule *module, GError **error)
 {
-    g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(1, nullptr, TRUE);
     for (guint i = 0; i < module->statements->len; i++) {
         const PtxStatement *statement = module->statements->pdata[i];
         const PtxVariable *variable =
-            statement->kind == PTX_STATEMENT_VARIABLE ? statement->variable : NULL;
+            statement->kind == PTX_STATEMENT_VARIABLE ? statement->variable : nullptr;
         if (!variable || (variable->space != PTX_CONST && variable->space != PTX_GLOBAL))
             continue;
         uint64_t size = ptx_variable_size(variable);
@@ -199,7 +199,7 @@ bool manifest_check_signature(const Manifest *manifest, const Build *build, GErr
         return true;
     size_t size;
     const char *text = g_bytes_get_data(build->output, &size);
-    g_autoptr(PtxModule) module = ptx_parse(text, size, manifest->source->path, NULL);
+    g_autoptr(PtxModule) module = ptx_parse(text, size, manifest->source->path, nullptr);
     /* PTX that the parser cannot read is for the assembler and the emulator to report. */
     for (guint i = 0; module && i < manifest->steps->len; i++) {
         if (!check_step(manifest, manifest->steps->pdata[i], module, build->symbols, error))

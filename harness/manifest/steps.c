@@ -51,7 +51,7 @@ static bool read_extents(const Reader *reader, const YamlNode *launch, const cha
 
 static bool read_launch(const Reader *reader, StepSpec *step)
 {
-    static const char *const keys[] = {"grid", "block", "shared_bytes", NULL};
+    static const char *const keys[] = {"grid", "block", "shared_bytes", nullptr};
     const YamlNode *launch = yaml_get(step->node, "launch");
     launch = launch ? launch : yaml_get(reader->root, "launch");
     if (!launch)
@@ -82,7 +82,7 @@ static bool read_entry(const Reader *reader, StepSpec *step)
         return yaml_fail(entry, reader->error,
                          "entry: expected a kernel's name, such as k or ns::scan<float, 32>");
     GPtrArray *entries = reader->manifest->source->entries;
-    if (!g_ptr_array_find_with_equal_func(entries, step->entry, g_str_equal, NULL))
+    if (!g_ptr_array_find_with_equal_func(entries, step->entry, g_str_equal, nullptr))
         g_ptr_array_add(entries, g_strdup(step->entry));
     return true;
 }
@@ -91,10 +91,10 @@ static const ArgSpec *find_shared_arg(const Reader *reader, const YamlNode *node
 {
     const char *name = "";
     if (!yaml_read_text(node, &name, reader->error))
-        return NULL;
+        return nullptr;
     const ArgSpec *arg = g_hash_table_lookup(reader->shared_args, name);
     if (!arg) {
-        g_autofree void *names = g_hash_table_get_keys_as_array(reader->shared_args, NULL);
+        g_autofree void *names = g_hash_table_get_keys_as_array(reader->shared_args, nullptr);
         g_autofree char *hint = error_suggestion(name, names);
         yaml_fail(node, reader->error, "args: no argument is named '%.80s'%s", name, hint);
     }
@@ -104,7 +104,7 @@ static const ArgSpec *find_shared_arg(const Reader *reader, const YamlNode *node
 /* Each is the name of one of `args:`, or is defined in place. */
 static bool read_step_args(const Reader *reader, StepSpec *step)
 {
-    const YamlNode *list = step->node == reader->root ? NULL : yaml_get(step->node, "args");
+    const YamlNode *list = step->node == reader->root ? nullptr : yaml_get(step->node, "args");
     if (!yaml_expect(list, YAML_LIST, reader->error))
         return false;
     for (unsigned i = 0; i < (list ? list->count : g_hash_table_size(reader->shared_args)); i++) {
@@ -128,7 +128,7 @@ static bool read_step_args(const Reader *reader, StepSpec *step)
 static bool read_reference(const Reader *reader, StepSpec *step)
 {
     const YamlNode *file = yaml_get(reader->root, "reference");
-    const YamlNode *node = step->node == reader->root ? NULL : yaml_get(step->node, "reference");
+    const YamlNode *node = step->node == reader->root ? nullptr : yaml_get(step->node, "reference");
     g_autofree char *qualified = g_strndup(step->entry, strcspn(step->entry, "<"));
     const char *bare = strrchr(qualified, ':') ? strrchr(qualified, ':') + 1 : qualified;
     const char *function = step->node == reader->root ? "reference" : bare;
@@ -164,8 +164,9 @@ static bool read_list(const Reader *reader, const YamlNode *list);
 /* A step, or a group of them with its own `steps:`. */
 static bool read_item(const Reader *reader, const YamlNode *node)
 {
-    static const char *const step_keys[] = {"entry", "launch", "args", "reference", "repeat", NULL};
-    static const char *const group_keys[] = {"steps", "repeat", NULL};
+    static const char *const step_keys[] = {"entry",     "launch", "args",
+                                            "reference", "repeat", nullptr};
+    static const char *const group_keys[] = {"steps", "repeat", nullptr};
     const YamlNode *group = yaml_get(node, "steps");
     GPtrArray *sequence = reader->manifest->sequence;
     guint start = sequence->len;
@@ -209,7 +210,7 @@ static void drop_needless_reference(Manifest *manifest)
 bool steps_read(Manifest *manifest, const YamlNode *root, GError **error)
 {
     g_autoptr(GHashTable) shared_args = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GHashTable) used = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) used = g_hash_table_new(nullptr, nullptr);
     for (guint i = 0; i < manifest->args->len; i++) {
         ArgSpec *arg = manifest->args->pdata[i];
         g_hash_table_insert(shared_args, (char *)arg->parameter.name, arg);

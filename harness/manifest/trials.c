@@ -13,13 +13,13 @@ static GBytes *build_library(const Manifest *manifest, const Source *source, con
     bool has_generators = source == generators && host_cpu_is_baseline(cpu);
     g_autoptr(GPtrArray) calls = g_ptr_array_new();
     for (guint i = 0; i < manifest->reference_calls->len; i++)
-        g_ptr_array_add(calls,
-                        source == manifest->reference ? manifest->reference_calls->pdata[i] : NULL);
+        g_ptr_array_add(calls, source == manifest->reference ? manifest->reference_calls->pdata[i]
+                                                             : nullptr);
     if (has_generators)
-        g_ptr_array_extend(calls, manifest->generator_calls, NULL, NULL);
+        g_ptr_array_extend(calls, manifest->generator_calls, nullptr, nullptr);
     if (source == manifest->reference && manifest_has_reference(manifest))
-        g_ptr_array_extend(calls, manifest->variables, NULL, NULL);
-    return host_cpu_check(cpu, error) ? host_library_build(source, calls, cpu, error) : NULL;
+        g_ptr_array_extend(calls, manifest->variables, nullptr, nullptr);
+    return host_cpu_check(cpu, error) ? host_library_build(source, calls, cpu, error) : nullptr;
 }
 
 /* The manifest keeps the result. */
@@ -27,8 +27,9 @@ static GBytes *get_library(const Manifest *manifest, const Source *source, const
                            GError **error)
 {
     Libraries *libraries = manifest->libraries;
-    g_autofree char *name = g_strconcat(
-        source == manifest->reference ? "reference " : "generators ", cpu ? cpu : "baseline", NULL);
+    g_autofree char *name =
+        g_strconcat(source == manifest->reference ? "reference " : "generators ",
+                    cpu ? cpu : "baseline", nullptr);
     g_mutex_lock(&libraries->lock);
     GBytes *library = g_hash_table_lookup(libraries->by_name, name);
     if (!library && (library = build_library(manifest, source, cpu, error)))
@@ -61,7 +62,7 @@ static Workload *make_workload(const Manifest *manifest, const TrialRequest *req
                                         rng_new(request->seed, spec->name), error);
         if (!initial) {
             yaml_locate(spec->node, error);
-            return NULL;
+            return nullptr;
         }
         workload_add_buffer(workload, spec->name, spec->type, spec->role, initial);
         ((Buffer *)workload->buffers->pdata[i])->poisoned = spec->fill.kind == FILL_POISON;
@@ -90,7 +91,7 @@ static bool run_generator(const Manifest *manifest, const TrialRequest *request,
     g_autofree char *file = g_filename_display_basename(source->path);
     g_autofree char *subject = g_strdup_printf("the generator %s in %s", call->function, file);
     int number = (int)manifest->reference_calls->len + spec->generator;
-    ReferenceJob job = {.library = get_library(manifest, source, NULL, error),
+    ReferenceJob job = {.library = get_library(manifest, source, nullptr, error),
                         .calls = &number,
                         .subject = subject,
                         .nearest_only = true,
@@ -119,7 +120,7 @@ static bool run_generator(const Manifest *manifest, const TrialRequest *request,
 static bool run_reference(const Manifest *manifest, const TrialRequest *request, Trial *trial,
                           GError **error)
 {
-    g_autoptr(GError) problem = NULL;
+    g_autoptr(GError) problem = nullptr;
     GBytes *library = get_library(manifest, manifest->reference, request->host_cpu, &problem);
     if (g_error_matches(problem, DK_ERROR, DK_ERROR_UNSUPPORTED)) {
         trial->verdict = VERDICT_UNSUPPORTED;
@@ -134,7 +135,7 @@ static bool run_reference(const Manifest *manifest, const TrialRequest *request,
     for (guint i = 0; i < manifest->sequence->len; i++)
         calls[i] = ((const StepSpec *)manifest->sequence->pdata[i])->call;
     g_autofree char *file = g_filename_display_basename(manifest->reference->path);
-    g_autofree char *subject = g_strconcat("the reference in ", file, NULL);
+    g_autofree char *subject = g_strconcat("the reference in ", file, nullptr);
     ReferenceJob job = {.library = library,
                         .calls = calls,
                         .subject = subject,
@@ -168,9 +169,9 @@ static void apply_expect_files(const Manifest *manifest, Trial *trial)
         Buffer *buffer = trial->workload->buffers->pdata[output->buffer];
         if (!spec->expect)
             continue;
-        replace_bytes(&output->bits, is_whole ? g_bytes_ref(spec->expect) : NULL);
-        replace_bytes(&output->rounded_down, NULL);
-        replace_bytes(&output->rounded_up, NULL);
+        replace_bytes(&output->bits, is_whole ? g_bytes_ref(spec->expect) : nullptr);
+        replace_bytes(&output->rounded_down, nullptr);
+        replace_bytes(&output->rounded_up, nullptr);
         if (buffer->poisoned)
             replace_bytes(&buffer->initial,
                           fill_poison_avoiding(buffer->type, buffer->initial, spec->expect));
@@ -181,18 +182,18 @@ Trial *manifest_trial(const Manifest *manifest, const TrialRequest *request, GEr
 {
     Workload *workload = make_workload(manifest, request, error);
     if (!workload)
-        return NULL;
+        return nullptr;
     g_autoptr(Trial) trial = trial_new(workload);
     trial->scalar_types = manifest->scalar_types;
     describe_outputs(manifest, trial);
     for (guint i = 0; trial->verdict == VERDICT_PASS && i < manifest->buffers->len; i++) {
         const BufferSpec *spec = manifest->buffers->pdata[i];
         if (spec->generator != NO_CALL && !run_generator(manifest, request, i, trial, error))
-            return NULL;
+            return nullptr;
     }
     if (trial->verdict == VERDICT_PASS && manifest_has_reference(manifest) &&
         !run_reference(manifest, request, trial, error))
-        return NULL;
+        return nullptr;
     if (trial->verdict == VERDICT_PASS)
         apply_expect_files(manifest, trial);
     return g_steal_pointer(&trial);

@@ -27,7 +27,7 @@ static bool is_guarded(const Op *op)
 static const Virtual *stack_pointer(const Decoder *decoder, Slot slot)
 {
     bool is_known = slot.bank == BANK_FRAME && virtual_of(decoder, slot)->on_stack;
-    return is_known ? virtual_of(decoder, slot) : NULL;
+    return is_known ? virtual_of(decoder, slot) : nullptr;
 }
 
 /* Follows `mov %SPL, depot; cvta.local %SP, %SPL; add %rd, %SP, 16`. */
@@ -36,7 +36,7 @@ static void learn_stack_pointer(const Decoder *decoder, const Op *op)
     if (op->destination_count != 1 || is_guarded(op))
         return;
     Virtual *result = virtual_of(decoder, op->destinations[0]);
-    const Virtual *from = op->source_count > 0 ? stack_pointer(decoder, op->sources[0]) : NULL;
+    const Virtual *from = op->source_count > 0 ? stack_pointer(decoder, op->sources[0]) : nullptr;
     if (result->writes != 1 || (!from && op->form != &stack_address_form))
         return;
     result->stack_space = from ? from->stack_space : PTX_LOCAL;
@@ -183,12 +183,12 @@ static void link_ops(Decoder *decoder, Op *ops)
     for (guint i = 0; i < decoder->drafts->len; i++) {
         const Draft *draft = draft_at(decoder, i);
         Op *op = &ops[i];
-        op->run = op->handler ? op->handler->run[program->isa] : NULL;
+        op->run = op->handler ? op->handler->run[program->isa] : nullptr;
         op->site = program->sites->len;
         g_ptr_array_add(program->sites, op);
-        op->target = draft->target == NO_LABEL ? NULL : &ops[draft->target];
-        op->next = draft->next == NO_LABEL ? NULL : &ops[draft->next];
-        const BranchTable *table = draft->table ? op->detail : NULL;
+        op->target = draft->target == NO_LABEL ? nullptr : &ops[draft->target];
+        op->next = draft->next == NO_LABEL ? nullptr : &ops[draft->next];
+        const BranchTable *table = draft->table ? op->detail : nullptr;
         for (uint32_t j = 0; table && j < table->count; j++)
             table->targets[j] = &ops[draft->table[j]];
 

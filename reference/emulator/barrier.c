@@ -60,7 +60,7 @@ static void check_barrier(Exec *x, uint32_t number)
     bool is_full = barrier->threads && barrier->arrivals * WARP_LANES >= barrier->threads;
     if (!is_full && !(is_whole && all_wait))
         return;
-    uint32_t waiting[BLOCK_THREAD_LIMIT / WARP_LANES] = {0};
+    uint32_t waiting[BLOCK_THREAD_LIMIT / WARP_LANES] = {};
     FOR_LANES (warp, barrier->waiting) {
         waiting[warp] = block->warps[warp].alive;
         release_warp(&block->warps[warp], barrier);
@@ -69,7 +69,7 @@ static void check_barrier(Exec *x, uint32_t number)
         race_barrier_complete(block->race, number, waiting);
     if (block->race && is_whole && all_wait)
         race_block_sync(block->race);
-    *barrier = (Barrier){0};
+    *barrier = (Barrier){};
     worker_of(x)->changes++;
 }
 
@@ -137,7 +137,7 @@ void barrier_check_warp(Exec *x)
 /* A strand that waits within its warp says more than a warp that waits for it. */
 void barrier_report_deadlock(Exec *x)
 {
-    const Strand *chosen = NULL;
+    const Strand *chosen = nullptr;
     FOR_LANES (index, x->block->alive) {
         Warp *warp = &x->block->warps[index];
         for (uint32_t i = 0; i < warp->strand_count; i++) {

@@ -14,7 +14,8 @@ Block *block_new(const Machine *machine)
 {
     const Launch *launch = &machine->launch;
     Block *block = g_malloc0(sizeof *block + launch->warp_count * sizeof(Warp));
-    if (!region_init(&block->shared, "shared memory", launch->shared_bytes, machine->race != NULL))
+    if (!region_init(&block->shared, "shared memory", launch->shared_bytes,
+                     machine->race != nullptr))
         g_error("out of memory");
     block->shared.index = RACE_SHARED;
     return block;
@@ -38,7 +39,7 @@ static void start_warp(Exec *x, Warp *warp, uint32_t index)
     warp->alive = (uint32_t)low_bits(MIN(launch->thread_count - index * WARP_LANES, WARP_LANES));
     warp->slices = warp->stack_words = warp->strand_count = 0;
     memset(warp->copy_groups, 0, sizeof warp->copy_groups);
-    Frame *frame = x->stopped ? NULL : frame_new(x, launch->entry, NULL, warp->alive);
+    Frame *frame = x->stopped ? nullptr : frame_new(x, launch->entry, nullptr, warp->alive);
     if (frame)
         warp_add_strand(warp,
                         (Strand){.op = launch->entry->ops, .frame = frame, .lanes = warp->alive});
@@ -60,7 +61,7 @@ void block_start(Exec *x, Block *block, uint64_t index)
     block->steps = 0;
     block->step_budget = machine->options.step_budget;
     block->failed = false;
-    block->race = machine->race ? race_block_new(machine->race, index) : NULL;
+    block->race = machine->race ? race_block_new(machine->race, index) : nullptr;
     block->shared.atomic_operations = 0;
     memset(block->barriers, 0, sizeof block->barriers);
     memset(block->shared.bytes, 0, block->shared.size_bytes);
@@ -75,7 +76,7 @@ static void release(const Exec *x, void **state)
     const Observer *observer = x->machine->observer;
     if (*state && observer->release)
         observer->release(observer->context, *state);
-    *state = NULL;
+    *state = nullptr;
 }
 
 void block_finish(Exec *x, Block *block)

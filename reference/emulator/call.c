@@ -18,7 +18,7 @@ static Frame *frame_allocate(Exec *x, const Function *function)
         return frame;
     }
     size_t size_bytes = sizeof *frame + function->register_count * sizeof(Register);
-    return exec_allocate(x, size_bytes) ? g_aligned_alloc0(1, size_bytes, _Alignof(Frame)) : NULL;
+    return exec_allocate(x, size_bytes) ? g_aligned_alloc0(1, size_bytes, alignof(Frame)) : nullptr;
 }
 
 Frame *frame_new(Exec *x, const Function *function, Frame *caller, uint32_t lanes)
@@ -34,14 +34,14 @@ Frame *frame_new(Exec *x, const Function *function, Frame *caller, uint32_t lane
         x->stopped = true;
     }
     Frame *frame =
-        !x->stopped && stack_reserve(x, lanes, start, top) ? frame_allocate(x, function) : NULL;
+        !x->stopped && stack_reserve(x, lanes, start, top) ? frame_allocate(x, function) : nullptr;
     if (!frame)
-        return NULL;
+        return nullptr;
     frame->link.data = frame;
     g_queue_push_head_link(&x->warp->frames, &frame->link);
     frame->function = function;
     frame->caller = caller;
-    frame->call = caller ? x->op : NULL;
+    frame->call = caller ? x->op : nullptr;
     frame->lanes = lanes;
     frame->depth = caller ? caller->depth + 1 : 0;
     frame->base = (uint32_t)base;
@@ -64,7 +64,7 @@ void frame_leave(Exec *x, Frame *frame, uint32_t lanes)
         observer->release(observer->context, frame->observed);
     Frame **spare = &worker_of(x)->spare_frames[frame->function->index];
     g_queue_unlink(&x->warp->frames, &frame->link);
-    frame->observed = NULL;
+    frame->observed = nullptr;
     frame->caller = *spare;
     *spare = frame;
 }
@@ -88,7 +88,7 @@ static ObservedCall describe_call(const Exec *x, const Function *callee, StackSp
     const CallSite *site = x->op->detail;
     for (uint32_t i = 0; i < site->argument_count; i++)
         arguments[i] = span_in(x->frame, site->arguments[i]);
-    return (ObservedCall){callee->name, callee->ops != NULL, site->argument_count, arguments,
+    return (ObservedCall){callee->name, callee->ops != nullptr, site->argument_count, arguments,
                           span_in(x->frame, site->result)};
 }
 
@@ -114,7 +114,7 @@ static void call_function(Exec *x, Strand strand, const Function *callee)
         exec_fault(x, first_lane(x->mask), "a call of '%s' with the wrong prototype", callee->name);
     else if (strand.frame->depth == CALL_DEPTH_LIMIT)
         exec_fault(x, first_lane(x->mask), "a stack overflow: calls are %d deep", CALL_DEPTH_LIMIT);
-    Frame *frame = x->stopped ? NULL : frame_new(x, callee, strand.frame, strand.lanes);
+    Frame *frame = x->stopped ? nullptr : frame_new(x, callee, strand.frame, strand.lanes);
     if (!frame)
         return;
     for (uint32_t i = 0; i < call.argument_count; i++)

@@ -39,8 +39,7 @@ static const Strand *leader_of(const Strand *strands, uint32_t count)
 static Register *gather_sources(Exec *x, const Strand *strands, uint32_t count)
 {
     const Op *op = strands[0].op;
-    Register *sources =
-        g_aligned_alloc0(op->source_count + 1u, sizeof *sources, _Alignof(Register));
+    Register *sources = g_aligned_alloc0(op->source_count + 1u, sizeof *sources, alignof(Register));
     for (uint32_t i = 0; i < count; i++) {
         enter(x, &strands[i]);
         for (unsigned j = 0; j < op->source_count; j++)
@@ -51,14 +50,14 @@ static Register *gather_sources(Exec *x, const Strand *strands, uint32_t count)
 
 static void run_handler(Exec *x, const Strand *strands, uint32_t count, uint32_t lanes)
 {
-    Register *gathered = count > 1 ? gather_sources(x, strands, count) : NULL;
+    Register *gathered = count > 1 ? gather_sources(x, strands, count) : nullptr;
     enter(x, leader_of(strands, count));
     x->mask = lanes;
     for (unsigned i = 0; gathered && i < x->op->source_count; i++)
         x->s[i] = &gathered[i];
     for (unsigned i = 0; i < x->op->destination_count; i++) {
         x->d[i] = &x->scratch[i];
-        x->d[i]->taint = (Taint){0};
+        x->d[i]->taint = (Taint){};
         x->d[i]->partial = 0;
         x->d[i]->origin = x->op;
     }
@@ -128,7 +127,7 @@ void collective_check_warp(Exec *x)
 void collective_arrive(Exec *x, Strand strand)
 {
     const Op *op = strand.op;
-    const Register *members = op->flags & FORM_WHOLE_WARP ? NULL : x->s[op->source_count - 1];
+    const Register *members = op->flags & FORM_WHOLE_WARP ? nullptr : x->s[op->source_count - 1];
     if (members && !exec_require(x, op->source_count - 1u, strand.lanes, "a member mask"))
         return;
     strand.state = STRAND_AT_COLLECTIVE;

@@ -271,7 +271,7 @@ static void gather_operands(Decoder *decoder, const FormMatch *match, Draft *dra
 static uint32_t find_label(Decoder *decoder, const PtxOperand *operand)
 {
     const Binding *binding =
-        operand->kind == PTX_OPERAND_NAME ? scope_find(decoder, operand->name) : NULL;
+        operand->kind == PTX_OPERAND_NAME ? scope_find(decoder, operand->name) : nullptr;
     if (binding && binding->kind == BINDING_LABEL)
         return binding->label;
     operand_expected(decoder, operand, "a label");
@@ -281,9 +281,9 @@ static uint32_t find_label(Decoder *decoder, const PtxOperand *operand)
 static void decode_table(Decoder *decoder, const PtxOperand *operands, Draft *draft)
 {
     Slot index = operand_source(decoder, &operands[0], PTX_U32, 0);
-    draft_set_operands(decoder, draft, NULL, 0, &index, 1);
+    draft_set_operands(decoder, draft, nullptr, 0, &index, 1);
     const Binding *binding =
-        operands[1].kind == PTX_OPERAND_NAME ? scope_find(decoder, operands[1].name) : NULL;
+        operands[1].kind == PTX_OPERAND_NAME ? scope_find(decoder, operands[1].name) : nullptr;
     if (!binding || binding->kind != BINDING_TARGETS) {
         operand_expected(decoder, &operands[1], "the label of a .branchtargets list");
         return;
@@ -298,7 +298,7 @@ static void decode_table(Decoder *decoder, const PtxOperand *operands, Draft *dr
     draft->op.detail = table;
 }
 
-/* `formal` gives a constant its type, and may be NULL. */
+/* `formal` gives a constant its type, and may be null. */
 static FrameSpan decode_argument(Decoder *decoder, const PtxOperand *operand,
                                  const PtxVariable *formal, bool is_result)
 {
@@ -322,14 +322,14 @@ static FrameSpan decode_argument(Decoder *decoder, const PtxOperand *operand,
 static void decode_callee(Decoder *decoder, const PtxOperand *operand, CallSite *site, Draft *draft)
 {
     const Binding *binding =
-        operand->kind == PTX_OPERAND_NAME ? scope_find(decoder, operand->name) : NULL;
+        operand->kind == PTX_OPERAND_NAME ? scope_find(decoder, operand->name) : nullptr;
     if (binding && binding->kind == BINDING_FUNCTION) {
         site->callee = binding->function;
         g_ptr_array_add(decoder->function->callees, binding->function);
         return;
     }
     Slot address = operand_source(decoder, operand, PTX_U64, 0);
-    draft_set_operands(decoder, draft, NULL, 0, &address, 1);
+    draft_set_operands(decoder, draft, nullptr, 0, &address, 1);
     decoder->function->calls_indirectly = true;
 }
 
@@ -337,13 +337,13 @@ static void decode_call(Decoder *decoder, Draft *draft)
 {
     const PtxInstruction *instruction = &decoder->statement->instruction;
     const PtxOperand *next = instruction->operands, *end = next + instruction->operand_count;
-    const PtxOperand *results = next->kind == PTX_OPERAND_LIST && next + 1 < end ? next++ : NULL;
+    const PtxOperand *results = next->kind == PTX_OPERAND_LIST && next + 1 < end ? next++ : nullptr;
     CallSite *site = ptx_allocate(decoder->module, sizeof *site);
     draft->op.detail = site;
     decode_callee(decoder, next++, site, draft);
 
     uint32_t below_bytes = decoder->below_bytes;
-    const GPtrArray *formals = site->callee ? site->callee->source->parameters : NULL;
+    const GPtrArray *formals = site->callee ? site->callee->source->parameters : nullptr;
     site->argument_count = next < end && next->kind == PTX_OPERAND_LIST ? next->count : 0;
     site->arguments = ptx_allocate(decoder->module, site->argument_count * sizeof(FrameSpan));
     if (formals && formals->len != site->argument_count) {
@@ -354,18 +354,18 @@ static void decode_call(Decoder *decoder, Draft *draft)
     }
     for (uint32_t i = 0; i < site->argument_count; i++)
         site->arguments[i] =
-            decode_argument(decoder, &next->items[i], formals ? formals->pdata[i] : NULL, false);
+            decode_argument(decoder, &next->items[i], formals ? formals->pdata[i] : nullptr, false);
     if (results && results->count > 1)
         decoder->lack = "it returns several values";
     else if (results && results->count == 1)
-        site->result = decode_argument(decoder, &results->items[0], NULL, true);
+        site->result = decode_argument(decoder, &results->items[0], nullptr, true);
     decoder->below_bytes = below_bytes;
 }
 
 static void decode_return(Decoder *decoder, Draft *draft)
 {
     const PtxFunction *source = decoder->function->source;
-    const PtxVariable *result = source->results->len > 0 ? source->results->pdata[0] : NULL;
+    const PtxVariable *result = source->results->len > 0 ? source->results->pdata[0] : nullptr;
     Named named;
     if (source->is_entry)
         draft->op.mode = CONTROL_EXIT;
@@ -455,7 +455,7 @@ static void decode_instruction(Decoder *decoder)
 {
     const PtxInstruction *instruction = &decoder->statement->instruction;
     const GArray *matches = find_matches(decoder, instruction->opcode);
-    decoder->lack = NULL;
+    decoder->lack = nullptr;
     decode_guard(decoder, instruction->guard);
     bool taken = false;
     for (guint i = 0; i < matches->len && !taken && !decoder->error; i++)
@@ -493,11 +493,11 @@ static void enter_scope(Decoder *decoder, const GPtrArray *body, guint first)
         const PtxStatement *statement = body->pdata[i];
         depth += (statement->kind == PTX_STATEMENT_OPEN) - (statement->kind == PTX_STATEMENT_CLOSE);
         if (depth == 0 && statement->kind == PTX_STATEMENT_LABEL) {
-            scope_bind(decoder, statement->name, BINDING_LABEL, NULL, statement->position)->label =
-                decoder->labels->len;
+            scope_bind(decoder, statement->name, BINDING_LABEL, nullptr, statement->position)
+                ->label = decoder->labels->len;
             g_array_set_size(decoder->labels, decoder->labels->len + 1);
         } else if (depth == 0 && statement->kind == PTX_STATEMENT_TARGETS) {
-            scope_bind(decoder, statement->name, BINDING_TARGETS, NULL, statement->position)
+            scope_bind(decoder, statement->name, BINDING_TARGETS, nullptr, statement->position)
                 ->targets = statement;
         }
     }

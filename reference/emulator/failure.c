@@ -3,7 +3,7 @@
 
 #include "reference/emulator/machine.h"
 
-#define WORKER_MEMORY_LIMIT_BYTES ((uint64_t)1 << 30)
+static constexpr uint64_t WORKER_MEMORY_LIMIT_BYTES = (uint64_t)1 << 30;
 
 enum {
     BUDGET_CUT = 64
@@ -32,7 +32,7 @@ static const PtxSource *place_in(const PtxSource *source, uint32_t file)
 static void describe(const PtxModule *module, const Op *op, const PtxSource *source, GString *text)
 {
     g_string_append_printf(text, "%s:%u", module->file_name, op->statement->position.line);
-    const char *path = source && source->line ? ptx_source_file(module, source) : NULL;
+    const char *path = source && source->line ? ptx_source_file(module, source) : nullptr;
     if (path) {
         g_autofree char *name = g_path_get_basename(path);
         g_string_append_printf(text, " (%s:%u)", name, source->line);
@@ -43,7 +43,7 @@ void emu_describe_site(const EmuProgram *program, uint32_t site, GString *text)
 {
     const Op *op = program->sites->pdata[site];
     const PtxSource *outer = outermost(source_of(op));
-    describe(program->module, op, outer ? place_in(source_of(op), outer->file) : NULL, text);
+    describe(program->module, op, outer ? place_in(source_of(op), outer->file) : nullptr, text);
 }
 
 /* The user's file is the one that the kernel is in. */
@@ -101,7 +101,7 @@ static void fail_block(Exec *x, Verdict verdict, const GString *text)
 
 void exec_fault(Exec *x, uint32_t lane, const char *format, ...)
 {
-    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GString) text = g_string_new(nullptr);
     va_list arguments;
     va_start(arguments, format);
     g_string_append_vprintf(text, format, arguments);
@@ -114,7 +114,7 @@ void exec_fault(Exec *x, uint32_t lane, const char *format, ...)
 
 void exec_unsupported(Exec *x, const char *format, ...)
 {
-    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GString) text = g_string_new(nullptr);
     g_string_append_printf(text, "cannot emulate '%s' at ", x->op->opcode);
     exec_describe_site(x, text);
     g_string_append(text, ": ");
@@ -128,7 +128,7 @@ void exec_unsupported(Exec *x, const char *format, ...)
 
 void exec_hang(Exec *x)
 {
-    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GString) text = g_string_new(nullptr);
     g_string_printf(text, "still running after %" PRIu64 " steps (see --step-budget), in ",
                     x->machine->options.step_budget);
     describe_thread(x, first_lane(x->mask), text);
@@ -156,7 +156,7 @@ bool exec_use(Exec *x, Datum datum, uint32_t lane, RaceUse kind, const char *use
         race_used(x->machine->race, kind, x->op->site);
         x->stopped = true;
     } else if (datum.marks & MARK_UNDEFINED && !x->block->failed) {
-        g_autoptr(GString) text = g_string_new(NULL);
+        g_autoptr(GString) text = g_string_new(nullptr);
         g_string_printf(text, "an uninitialised or undefined value is used as %s, in ", use);
         describe_thread(x, lane, text);
         describe_origin(x, datum.origin, text);

@@ -1,7 +1,7 @@
 /* Decoding the modifiers of floating-point instructions. */
 #include "reference/emulator/float_op.h"
 
-G_STATIC_ASSERT(sizeof(FloatOptions) == sizeof(uint32_t));
+static_assert(sizeof(FloatOptions) == sizeof(uint32_t));
 
 static const struct {
     FloatFormat format;
@@ -28,13 +28,13 @@ unsigned float_element_count(PtxType type)
 bool float_op_prepare(Op *op)
 {
     /* In the order of FloatRounding. */
-    static const char *const roundings[] = {"rn", "rz", "rm", "rp", "rna", NULL};
-    static const char *const integral_roundings[] = {"rni", "rzi", "rmi", "rpi", NULL};
+    static const char *const roundings[] = {"rn", "rz", "rm", "rp", "rna", nullptr};
+    static const char *const integral_roundings[] = {"rni", "rzi", "rmi", "rpi", nullptr};
     /* Each one's index, plus one, is its set of FloatOrders. */
     static const char *const comparisons[] = {"lt",  "eq",  "le",  "gt",  "ne",
                                               "ge",  "num", "nan", "ltu", "equ",
-                                              "leu", "gtu", "neu", "geu", NULL};
-    static const char *const combinations[] = {"and", "or", "xor", NULL};
+                                              "leu", "gtu", "neu", "geu", nullptr};
+    static const char *const combinations[] = {"and", "or", "xor", nullptr};
     static const uint8_t truth_tables[] = {0xc, 0x8, 0xe, 0x6};
 
     int integral = op_which(op, integral_roundings);

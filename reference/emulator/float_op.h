@@ -135,8 +135,8 @@ ALWAYS_INLINE void float_op_settle_f64(Exec *x, Isa isa)
         const Register *first = x->s[0], *second = x->s[1], *third = x->s[2];                      \
         EACH_LANE (lane) {                                                                         \
             const S a = LANE_GET(S, first, lane);                                                  \
-            G_GNUC_UNUSED const S b = LANE_GET(S, second, lane);                                   \
-            G_GNUC_UNUSED const S c = LANE_GET(S, third, lane);                                    \
+            [[maybe_unused]] const S b = LANE_GET(S, second, lane);                                \
+            [[maybe_unused]] const S c = LANE_GET(S, third, lane);                                 \
             result->type[lane] = (expression);                                                     \
         }                                                                                          \
         float_op_settle_##type(x, isa);                                                            \

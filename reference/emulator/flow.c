@@ -167,7 +167,7 @@ static uint32_t mark_loop(const Graph *graph, uint32_t index, int64_t *work)
     g_autoptr(GPtrArray) body = g_ptr_array_new();
     g_ptr_array_add(body, header);
     header->loop = index + 1;
-    for (guint i = 0; i<body->len && * work> 0; i++) {
+    for (guint i = 0; i < body->len && *work > 0; i++) {
         BasicBlock *block = body->pdata[i];
         block->depth = MIN(block->depth + 1, DEPTH_LEVELS - 1);
         for (GSList *from = block->predecessors; from; from = from->next, --*work) {
@@ -261,7 +261,7 @@ void flow_order(Decoder *decoder)
     GArray *drafts = decoder->drafts = g_array_sized_new(false, false, sizeof(Draft), written->len);
     for (guint i = 0; i < order->len; i++) {
         BasicBlock *block = order->pdata[i];
-        const BasicBlock *following = i + 1 < order->len ? order->pdata[i + 1] : NULL;
+        const BasicBlock *following = i + 1 < order->len ? order->pdata[i + 1] : nullptr;
         block->position = drafts->len;
         g_array_append_vals(drafts, &g_array_index(written, Draft, block->first), block->count);
         if (!is_jump(&block->end) || block_at(&graph, block->end.target) != following ||

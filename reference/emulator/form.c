@@ -5,19 +5,11 @@
 #include <string.h>
 
 const FormFamily form_families[] = {
-    {"integer", integer_forms},
-    {"bit", bit_forms},
-    {"move", move_forms},
-    {"video", video_forms},
-    {"memory", memory_forms},
-    {"atomic", atomic_forms},
-    {"async", async_forms},
-    {"warp", warp_forms},
-    {"control", control_forms},
-    {"float", float_forms},
-    {"convert", convert_forms},
-    {"matrix", matrix_forms},
-    {NULL, NULL},
+    {"integer", integer_forms}, {"bit", bit_forms},         {"move", move_forms},
+    {"video", video_forms},     {"memory", memory_forms},   {"atomic", atomic_forms},
+    {"async", async_forms},     {"warp", warp_forms},       {"control", control_forms},
+    {"float", float_forms},     {"convert", convert_forms}, {"matrix", matrix_forms},
+    {nullptr, nullptr},
 };
 
 enum {
@@ -150,7 +142,7 @@ static FormOperand read_operand(const char **next, const FormMatch *match)
         operand.type = PTX_U64;
     } else if (accept(next, '{')) {
         bool is_modified = **next == 'v';
-        operand.count = is_modified ? match->vector : (uint8_t)strtoul(*next, NULL, 10);
+        operand.count = is_modified ? match->vector : (uint8_t)strtoul(*next, nullptr, 10);
         operand.shape = is_modified && operand.count == 1 ? SHAPE_SCALAR : SHAPE_VECTOR;
         *next = strchr(*next, ':') + 1;
         operand.type = read_type(next, match);
@@ -179,7 +171,7 @@ bool form_match(const Form *form, const char *opcode, FormMatch *match)
 }
 
 /* Mnemonic to a GPtrArray of its rows. */
-static gpointer index_rows(G_GNUC_UNUSED gpointer unused)
+static gpointer index_rows([[maybe_unused]] gpointer unused)
 {
     GHashTable *index = g_hash_table_new(g_str_hash, g_str_equal);
     for (const FormFamily *family = form_families; family->name; family++) {
@@ -197,7 +189,7 @@ static gpointer index_rows(G_GNUC_UNUSED gpointer unused)
 void form_find(const char *opcode, GArray *matches)
 {
     static GOnce once = G_ONCE_INIT;
-    GHashTable *index = g_once(&once, index_rows, NULL);
+    GHashTable *index = g_once(&once, index_rows, nullptr);
     char mnemonic[MNEMONIC_LIMIT_BYTES] = "";
     memcpy(mnemonic, opcode, MIN(mnemonic_length(opcode), sizeof mnemonic - 1));
     const GPtrArray *rows = g_hash_table_lookup(index, mnemonic);

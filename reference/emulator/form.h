@@ -159,15 +159,15 @@ struct Op {
 /* Whether the opcode has this modifier, given without its dot. Slow: for decoding and reports. */
 bool op_has(const Op *op, const char *modifier);
 
-/* The index of the first of the NULL-terminated `modifiers` that the opcode has, or -1. */
+/* The index of the first of the null-terminated `modifiers` that the opcode has, or -1. */
 int op_which(const Op *op, const char *const *modifiers);
 
 typedef struct {
     const char *name;
-    const Form *forms; /* ends with a row whose spelling is NULL */
+    const Form *forms; /* ends with a row whose spelling is null */
 } FormFamily;
 
-/* Ends with a row whose name is NULL. */
+/* Ends with a row whose name is null. */
 extern const FormFamily form_families[];
 
 extern const Form integer_forms[];

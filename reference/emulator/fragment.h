@@ -2,8 +2,6 @@
  * The manual fixes this for mma and leaves it open for wmma, where we follow Hopper. */
 #pragma once
 
-#include <stdbool.h>
-
 typedef enum {
     FRAGMENT_A,           /* m × k */
     FRAGMENT_B,           /* k × n */

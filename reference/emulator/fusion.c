@@ -38,7 +38,7 @@ static const PtxInstruction *instruction_at(const GPtrArray *body, guint index)
     const PtxStatement *statement = body->pdata[index];
     bool has_operands =
         statement->kind == PTX_STATEMENT_INSTRUCTION && statement->instruction.operand_count > 0;
-    return has_operands ? &statement->instruction : NULL;
+    return has_operands ? &statement->instruction : nullptr;
 }
 
 static bool has_open_sum(const PtxFunction *function)
@@ -92,7 +92,7 @@ GHashTable *fusion_find(const PtxModule *module)
             module_has_open_sum = module_has_open_sum || has_open_sum(statement->function);
         }
     }
-    GHashTable *found = g_hash_table_new(NULL, NULL);
+    GHashTable *found = g_hash_table_new(nullptr, nullptr);
     for (guint i = 0; i < functions->len; i++)
         find_in(functions->pdata[i], module_has_open_sum, found);
     return found;

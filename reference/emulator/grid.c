@@ -13,10 +13,9 @@ static Worker *worker_at(Machine *machine, unsigned index)
 {
     if (machine->workers[index])
         return machine->workers[index];
-    Worker *worker = machine->workers[index] =
-        g_aligned_alloc0(1, sizeof *worker, _Alignof(Worker));
+    Worker *worker = machine->workers[index] = g_aligned_alloc0(1, sizeof *worker, alignof(Worker));
     worker->x.machine = machine;
-    worker->x.checked = machine->race != NULL;
+    worker->x.checked = machine->race != nullptr;
     worker->x.isa = (uint8_t)machine->program->isa;
     worker->x.banks[BANK_CONSTANT] = machine->program->constants;
     worker->spare_frames = g_new0(Frame *, machine->program->functions->len);
@@ -64,7 +63,7 @@ static void *run_independent(void *worker)
                          __ATOMIC_RELAXED);
     }
     retire(x, block);
-    return NULL;
+    return nullptr;
 }
 
 typedef struct {
@@ -135,7 +134,7 @@ bool grid_run(Machine *machine)
     g_autofree GThread **threads = g_new0(GThread *, count);
     Worker *own = worker_at(machine, 0);
     for (unsigned i = 1; i < count; i++)
-        threads[i] = g_thread_try_new("emulator", run_independent, worker_at(machine, i), NULL);
+        threads[i] = g_thread_try_new("emulator", run_independent, worker_at(machine, i), nullptr);
     if (launch->communicates)
         run_communicating(&own->x);
     else

@@ -37,7 +37,7 @@ struct Exec {
     Register *d[OP_MAX_DESTINATIONS];
     const Register *s[OP_MAX_SOURCES];
     /* Generic addresses, after memory_resolve. */
-    _Alignas(64) uint64_t address[WARP_LANES];
+    alignas(64) uint64_t address[WARP_LANES];
 
     Machine *machine;
     Block *block;
@@ -96,25 +96,25 @@ bool memory_store(Exec *x, uint32_t lanes, const uint64_t *addresses, unsigned s
         name##_body(x, ISA_AVX512);                                                                \
     }                                                                                              \
     static const Handler name = {{name##_baseline, name##_avx2, name##_avx512}};                   \
-    ALWAYS_INLINE void name##_body(Exec *x, G_GNUC_UNUSED Isa isa)
+    ALWAYS_INLINE void name##_body(Exec *x, [[maybe_unused]] Isa isa)
 
 /* The body that follows is compiled once: for what would not vectorise, or is rare. */
 #define SCALAR_HANDLER(name)                                                                       \
     static void name##_body(Exec *x);                                                              \
     static const Handler name = {{name##_body, name##_body, name##_body}};                         \
-    static void name##_body(G_GNUC_UNUSED Exec *x)
+    static void name##_body([[maybe_unused]] Exec *x)
 
 /* The array of `reg` that holds values of the C type T. */
 #define LANES_OF(T, reg)                                                                           \
-    _Generic((T)0, float                                                                           \
-             : (reg)->f32, double                                                                  \
-             : (reg)->f64, uint64_t                                                                \
-             : (reg)->u64, int64_t                                                                 \
-             : (reg)->u64, default                                                                 \
-             : (reg)->u32)
+    _Generic((T)0,                                                                                 \
+        float: (reg)->f32,                                                                         \
+        double: (reg)->f64,                                                                        \
+        uint64_t: (reg)->u64,                                                                      \
+        int64_t: (reg)->u64,                                                                       \
+        default: (reg)->u32)
 #define LANE_GET(T, reg, lane) ((T)LANES_OF(T, reg)[lane])
 #define LANE_SET(T, reg, lane, value)                                                              \
-    (LANES_OF(T, reg)[lane] = (__typeof__(LANES_OF(T, reg)[0]))(T)(value))
+    (LANES_OF(T, reg)[lane] = (typeof(LANES_OF(T, reg)[0]))(T)(value))
 
 /* One destination of C type D, from an expression of a, b, c and `mode`. */
 #define LANEWISE3(name, D, A, B, C, expression)                                                    \
@@ -122,11 +122,11 @@ bool memory_store(Exec *x, uint32_t lanes, const uint64_t *addresses, unsigned s
     {                                                                                              \
         Register *result = x->d[0];                                                                \
         const Register *first = x->s[0], *second = x->s[1], *third = x->s[2];                      \
-        G_GNUC_UNUSED const uint32_t mode = x->op->mode;                                           \
+        [[maybe_unused]] const uint32_t mode = x->op->mode;                                        \
         EACH_LANE (lane) {                                                                         \
-            G_GNUC_UNUSED const A a = LANE_GET(A, first, lane);                                    \
-            G_GNUC_UNUSED const B b = LANE_GET(B, second, lane);                                   \
-            G_GNUC_UNUSED const C c = LANE_GET(C, third, lane);                                    \
+            [[maybe_unused]] const A a = LANE_GET(A, first, lane);                                 \
+            [[maybe_unused]] const B b = LANE_GET(B, second, lane);                                \
+            [[maybe_unused]] const C c = LANE_GET(C, third, lane);                                 \
             LANE_SET(D, result, lane, expression);                                                 \
         }                                                                                          \
     }

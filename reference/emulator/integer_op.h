@@ -59,14 +59,14 @@ static inline void integer_set_results(Exec *x, unsigned destination, const uint
 #define ANY_TYPE_HANDLER(name, expression)                                                         \
     SCALAR_HANDLER(name)                                                                           \
     {                                                                                              \
-        G_GNUC_UNUSED const unsigned bits = ptx_types[x->op->type[0]].bits;                        \
-        G_GNUC_UNUSED const bool is_signed = ptx_types[x->op->type[0]].is_signed;                  \
-        G_GNUC_UNUSED const uint32_t mode = x->op->mode;                                           \
+        [[maybe_unused]] const unsigned bits = ptx_types[x->op->type[0]].bits;                     \
+        [[maybe_unused]] const bool is_signed = ptx_types[x->op->type[0]].is_signed;               \
+        [[maybe_unused]] const uint32_t mode = x->op->mode;                                        \
         uint64_t results[WARP_LANES];                                                              \
         FOR_LANES (lane, x->mask) {                                                                \
-            G_GNUC_UNUSED const Wide a = integer_source(x, 0, lane);                               \
-            G_GNUC_UNUSED const Wide b = integer_source(x, 1, lane);                               \
-            G_GNUC_UNUSED const Wide c = integer_source(x, 2, lane);                               \
+            [[maybe_unused]] const Wide a = integer_source(x, 0, lane);                            \
+            [[maybe_unused]] const Wide b = integer_source(x, 1, lane);                            \
+            [[maybe_unused]] const Wide c = integer_source(x, 2, lane);                            \
             results[lane] = (uint64_t)(expression);                                                \
         }                                                                                          \
         integer_set_results(x, 0, results);                                                        \
@@ -78,12 +78,12 @@ static inline void integer_set_results(Exec *x, unsigned destination, const uint
     VECTOR_HANDLER(name)                                                                           \
     {                                                                                              \
         const Register *first = x->s[0], *second = x->s[1], *third = x->s[2];                      \
-        G_GNUC_UNUSED const uint32_t mode = x->op->mode;                                           \
+        [[maybe_unused]] const uint32_t mode = x->op->mode;                                        \
         Register result;                                                                           \
         EACH_LANE (lane) {                                                                         \
-            G_GNUC_UNUSED const A a = LANE_GET(A, first, lane);                                    \
-            G_GNUC_UNUSED const B b = LANE_GET(B, second, lane);                                   \
-            G_GNUC_UNUSED const C c = LANE_GET(C, third, lane);                                    \
+            [[maybe_unused]] const A a = LANE_GET(A, first, lane);                                 \
+            [[maybe_unused]] const B b = LANE_GET(B, second, lane);                                \
+            [[maybe_unused]] const C c = LANE_GET(C, third, lane);                                 \
             LANE_SET(D, &result, lane, expression);                                                \
         }                                                                                          \
         integer_copy_lanes(x->d[0], &result, sizeof(D) > 4 ? 64 : 32, isa);                        \
@@ -115,6 +115,4 @@ ALWAYS_INLINE void integer_copy_lanes(Register *to, const Register *from, unsign
 
 /* What follows the handler sets other fields of the Form. */
 #define ROW(text, shape, run, ...)                                                                 \
-    {                                                                                              \
-        .spelling = text, .operands = shape, .handler = &run, __VA_ARGS__                          \
-    }
+    {.spelling = text, .operands = shape, .handler = &run, __VA_ARGS__}

@@ -105,8 +105,8 @@ static void run_general(Exec *x)
     const Op *op = x->op;
     const Observer *observer = x->machine->observer;
     uint32_t lanes = x->mask;
-    const Register *guard = op->guard.type != PTX_NO_TYPE ? exec_register(x, op->guard) : NULL;
-    Taint steering = guard && x->checked ? guard->taint & lanes : (Taint){0};
+    const Register *guard = op->guard.type != PTX_NO_TYPE ? exec_register(x, op->guard) : nullptr;
+    Taint steering = guard && x->checked ? guard->taint & lanes : (Taint){};
     if (guard && !only_writes_registers(op) &&
         !exec_use_register(x, guard, 1, lanes, RACE_USE_BRANCH, "an instruction's guard"))
         return;
@@ -164,22 +164,22 @@ ALWAYS_INLINE void run_lanewise(Exec *x, const Op *op, bool in_place, bool check
         copy_lanes(x, real, x->scratch, op->quick[0].bits, x->mask);
 }
 
-/* Where all the lanes go, or NULL if the scheduler must decide. */
+/* Where all the lanes go, or null if the scheduler must decide. */
 ALWAYS_INLINE const Op *follow_branch(Exec *x, const Op *op, const Op *limit, bool checked)
 {
     const Op *to = op->target;
     if (op->guard.type != PTX_NO_TYPE) {
         Taint taint = exec_register(x, op->guard)->taint & x->mask;
         if (checked && (taint[0] | taint[1] | taint[2] | taint[3]))
-            return NULL;
+            return nullptr;
         uint32_t taken = guard_lanes_body(x);
         if (taken && taken != x->mask)
-            return NULL;
+            return nullptr;
         to = taken ? to : op->next;
     }
     const Worker *worker = worker_of(x);
     if (to <= op ? worker->polled || x->block->steps >= worker->slice_end : limit && to >= limit)
-        return NULL;
+        return nullptr;
     x->block->steps += op->cost;
     return to;
 }

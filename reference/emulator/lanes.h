@@ -1,7 +1,6 @@
 /* A register across the 32 lanes of a warp, and what is known about where its values came from. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 enum {
@@ -42,10 +41,10 @@ typedef struct Op Op;
  * it to 32 bits as its type says. A predicate is exactly 0 or 1 there. */
 typedef struct {
     Taint taint;      /* kept only when the run is checked */
-    const Op *origin; /* where its undefined bits arose; may be NULL */
+    const Op *origin; /* where its undefined bits arose; may be null */
     uint32_t partial; /* in other undefined or racy lanes, every bit is suspect */
     union {
-        _Alignas(64) uint32_t u32[WARP_LANES];
+        alignas(64) uint32_t u32[WARP_LANES];
         uint64_t u64[WARP_LANES];
         float f32[WARP_LANES];
         double f64[WARP_LANES];

@@ -78,8 +78,8 @@ struct Machine {
     const EmuProgram *program;
     const Workload *workload;
     EmuOptions options;
-    const Observer *observer; /* may be NULL */
-    RaceDetector *race;       /* NULL unless checked */
+    const Observer *observer; /* may be null */
+    RaceDetector *race;       /* null unless checked */
     int64_t deadline_us;
     Region *regions; /* in address order: the .global variables, then the buffers */
     uint32_t region_count;
@@ -112,7 +112,7 @@ typedef struct {
     Taint taint;
     const Op *origin;
     uint32_t partial;
-    _Alignas(64) uint32_t bits[WARP_LANES];
+    alignas(64) uint32_t bits[WARP_LANES];
     uint32_t suspect_bits[WARP_LANES];
 } StackWord;
 
@@ -143,7 +143,7 @@ struct Warp {
     StackWord *stack;
     uint32_t stack_words; /* that this warp has used */
     uint32_t stack_capacity;
-    GArray *copies; /* of cp.async, not yet waited for; may be NULL */
+    GArray *copies; /* of cp.async, not yet waited for; may be null */
     uint32_t copy_groups[WARP_LANES];
     void *observed;
 };
@@ -168,7 +168,7 @@ struct Block {
     Region shared;
     Barrier barriers[RACE_BARRIERS];
     RaceBlock *race;
-    GString *printed; /* may be NULL */
+    GString *printed; /* may be null */
     void *observed;
     Warp warps[];
 };
@@ -297,7 +297,7 @@ bool runtime_call(Exec *x, const ObservedCall *call);
 Printout *printout_new(void);
 /* Takes the text. Blocks may come in any order. */
 void printout_add(Printout *printout, uint64_t launch, uint64_t block, GString *text);
-/* Frees it, and returns the text in launch and block order, or NULL. */
+/* Frees it, and returns the text in launch and block order, or null. */
 char *printout_end(Printout *printout);
 enum {
     PRINTOUT_LIMIT_BYTES = 1 << 20

@@ -37,7 +37,7 @@ uint32_t memory_announce(Exec *x, const Access *access, const Area *area,
                                                      .base = area->base,
                                                      .addresses = access->addresses,
                                                      .memory = area->region->bytes,
-                                                     .values = values ? stored : NULL});
+                                                     .values = values ? stored : nullptr});
 }
 
 static uint64_t offset_of(const Access *access, const Area *area, uint32_t lane, unsigned index)
@@ -131,14 +131,14 @@ ALWAYS_INLINE Taint gather_taint(const Access *access, const Area *area, uint64_
     Register marks;
     memset(marks.u64, 0, sizeof marks.u64);
     gather(area->region->marks, access->addresses, bias, area->lanes, access->size_bytes, &marks);
-    _Alignas(64) uint32_t folded[WARP_LANES];
+    alignas(64) uint32_t folded[WARP_LANES];
     const uint32_t *bytes = marks.u32;
     if (access->size_bytes == 8) {
         EACH_LANE (lane)
             folded[lane] = (uint32_t)(marks.u64[lane] | marks.u64[lane] >> 32);
         bytes = folded;
     }
-    Taint taint = {0};
+    Taint taint = {};
     uint32_t any = 0;
     EACH_LANE (lane)
         any |= bytes[lane];
@@ -152,7 +152,7 @@ ALWAYS_INLINE Taint gather_taint(const Access *access, const Area *area, uint64_
 ALWAYS_INLINE void read_region(Exec *x, const Access *access, const Area *area, Register *const *to)
 {
     const Region *region = area->region;
-    uint32_t racing = memory_announce(x, access, area, NULL);
+    uint32_t racing = memory_announce(x, access, area, nullptr);
     bool is_tainted = x->checked && g_atomic_int_get(&region->tainted);
     /* What a strong load sees depends on when other threads store. */
     unsigned marks =
@@ -162,7 +162,7 @@ ALWAYS_INLINE void read_region(Exec *x, const Access *access, const Area *area, 
         gather(region->bytes, access->addresses, bias, area->lanes, access->size_bytes, to[i]);
         if (!x->checked)
             continue;
-        Taint taint = is_tainted ? gather_taint(access, area, bias) : (Taint){0};
+        Taint taint = is_tainted ? gather_taint(access, area, bias) : (Taint){};
         to[i]->taint = taint_merge(to[i]->taint, taint, area->lanes);
         FOR_LANES (lane, taint_suspect(taint) | racing)
             register_put(to[i], lane, 8 * access->size_bytes,
@@ -174,7 +174,7 @@ ALWAYS_INLINE void read_region(Exec *x, const Access *access, const Area *area, 
 ALWAYS_INLINE void scatter_taint(const Access *access, const Area *area, uint64_t bias, Taint taint)
 {
     Register marks;
-    _Alignas(64) uint32_t bytes[WARP_LANES];
+    alignas(64) uint32_t bytes[WARP_LANES];
     const uint32_t choice = taint[TAINT_CHOICE], order = taint[TAINT_ORDER];
     EACH_LANE (lane)
         bytes[lane] = EACH_BYTE(BYTE_WRITTEN) |
@@ -292,7 +292,7 @@ bool memory_write(Exec *x, const Access *access, const Register *const *from)
 bool memory_load(Exec *x, uint32_t lanes, const uint64_t *addresses, unsigned size_bytes,
                  Datum *data)
 {
-    Register values = {0}, *to = &values;
+    Register values = {}, *to = &values;
     if (!read_areas(x, &(Access){addresses, lanes, size_bytes, 1, .kind = RACE_LOAD}, &to))
         return false;
     FOR_LANES (lane, lanes)
@@ -303,7 +303,7 @@ bool memory_load(Exec *x, uint32_t lanes, const uint64_t *addresses, unsigned si
 bool memory_store(Exec *x, uint32_t lanes, const uint64_t *addresses, unsigned size_bytes,
                   const Datum *data)
 {
-    Register values = {0};
+    Register values = {};
     const Register *from = &values;
     FOR_LANES (lane, lanes)
         register_put(&values, lane, 8 * size_bytes, data[lane]);

@@ -21,7 +21,7 @@ typedef struct {
     const char *name;
     uint64_t start; /* its generic address */
     uint64_t size_bytes;
-    Region *region; /* NULL for the stack */
+    Region *region; /* null for the stack */
     uint64_t base;  /* an address less this is an offset in the region or the stack */
     uint32_t lanes;
 } Area;
@@ -29,7 +29,7 @@ typedef struct {
 /* The area of the first of `lanes`. False, with the run ended, if that lane's access is bad. */
 bool memory_find(Exec *x, const Access *access, uint32_t lanes, Area *area);
 
-/* Tells the race detector, before the access is made. `values` are for a store, and may be NULL.
+/* Tells the race detector, before the access is made. `values` are for a store, and may be null.
  * Returns the lanes whose loaded value races. */
 uint32_t memory_announce(Exec *x, const Access *access, const Area *area,
                          const Register *const *values);

@@ -39,7 +39,7 @@ typedef struct {
     StackSpan result; /* of size 0 if there is none */
 } ObservedCall;
 
-/* Any hook may be NULL, and may end the run with exec_fault or exec_unsupported. */
+/* Any hook may be null, and may end the run with exec_fault or exec_unsupported. */
 typedef struct {
     void *context;
     /* Before each launch, and after it if it reached its end. */
@@ -61,7 +61,7 @@ typedef struct {
     void (*release)(void *context, void *state);
 } Observer;
 
-/* A pointer for the observer's own use, NULL at first, in the block, warp and call under way. */
+/* A pointer for the observer's own use, null at first, in the block, warp and call under way. */
 void **observer_block_state(const Exec *x);
 void **observer_warp_state(const Exec *x);
 void **observer_frame_state(const Exec *x);

@@ -31,7 +31,7 @@ uint64_t constant_bits(const PtxOperand *operand, PtxType type)
         (operand->kind == PTX_OPERAND_F64 && width == 64))
         return operand->bits;
     double number = operand->kind == PTX_OPERAND_INTEGER ? (double)(int64_t)operand->bits
-                    : operand->kind == PTX_OPERAND_F32   ? value_to_double(VALUE_F32, operand->bits)
+                    : operand->kind == PTX_OPERAND_F32 ? value_to_double(VALUE_F32, operand->bits)
                                                        : value_to_double(VALUE_F64, operand->bits);
     return value_from_double(width > 32         ? VALUE_F64
                              : width == 32      ? VALUE_F32
@@ -72,7 +72,7 @@ static void check_width(Decoder *decoder, const PtxOperand *operand, Named named
 static Slot emit_nullary(Decoder *decoder, Draft draft, PtxType type)
 {
     Slot result = slot_temporary(decoder, type);
-    draft_set_operands(decoder, &draft, &result, 1, NULL, 0);
+    draft_set_operands(decoder, &draft, &result, 1, nullptr, 0);
     g_array_append_val(decoder->drafts, draft);
     return result;
 }

@@ -83,9 +83,9 @@ SCALAR_HANDLER(start_copy)
         exec_unsupported(x, "it copies %u bytes", size_bytes);
         return;
     }
-    Register words[COPY_WORD_LIMIT] = {0};
+    Register words[COPY_WORD_LIMIT] = {};
     Register *each[COPY_WORD_LIMIT] = {&words[0], &words[1], &words[2], &words[3]};
-    uint64_t from[WARP_LANES] = {0};
+    uint64_t from[WARP_LANES] = {};
     Access access = {from, 0, WORD_BYTES, size_bytes / WORD_BYTES, RACE_LOAD, .space = PTX_GLOBAL};
     FOR_LANES (lane, x->mask) {
         from[lane] = x->s[COPY_FROM]->u64[lane] + x->s[COPY_FROM_OFFSET]->u64[lane];
@@ -107,7 +107,7 @@ static void end_copy(Exec *x, const PendingCopy *copy, uint32_t lanes)
     const Op *op = x->op;
     Access access = {copy->addresses, lanes,         WORD_BYTES,
                      copy->words,     RACE_COPY_END, .space = PTX_SHARED};
-    Register words[COPY_WORD_LIMIT] = {0};
+    Register words[COPY_WORD_LIMIT] = {};
     const Register *each[COPY_WORD_LIMIT] = {&words[0], &words[1], &words[2], &words[3]};
     x->op = copy->op;
     for (Area area; lanes && memory_find(x, &access, lanes, &area); lanes &= ~area.lanes) {
@@ -163,10 +163,7 @@ SCALAR_HANDLER(wait_all)
 }
 
 #define COPY "cp.async(.ca|.cg)(.shared|.shared::cta).global{.L2::64B|.L2::128B|.L2::256B}"
-#define ROW(spelling, operands, handler)                                                           \
-    {                                                                                              \
-        spelling, operands, handler, FORM_EFFECT, .min_sm = 80                                     \
-    }
+#define ROW(spelling, operands, handler) {spelling, operands, handler, FORM_EFFECT, .min_sm = 80}
 
 const Form async_forms[] = {
     ROW(COPY, "[] [] #u32 pred", &start_copy),
@@ -177,5 +174,5 @@ const Form async_forms[] = {
     ROW("cp.async.commit_group", "", &commit),
     ROW("cp.async.wait_group", "#u32", &wait_group),
     ROW("cp.async.wait_all", "", &wait_all),
-    {NULL},
+    {nullptr},
 };

@@ -17,8 +17,8 @@ typedef enum {
     ATOMIC_CAS,
 } Operation;
 
-static const char *const operation_names[] = {"add", "and", "or",   "xor", "min", "max",
-                                              "inc", "dec", "exch", "cas", NULL};
+static const char *const operation_names[] = {"add", "and", "or",   "xor", "min",  "max",
+                                              "inc", "dec", "exch", "cas", nullptr};
 
 static Operation operation_of(const Op *op)
 {
@@ -161,7 +161,7 @@ SCALAR_HANDLER(update)
     for (uint32_t lanes = memory_resolve(x) ? x->mask : 0; lanes; lanes &= ~area.lanes) {
         if (!memory_find(x, &access, lanes, &area))
             return;
-        uint32_t racing = memory_announce(x, &access, &area, NULL);
+        uint32_t racing = memory_announce(x, &access, &area, nullptr);
         area.region->atomic_operations |= 1u << operation_of(op);
         FOR_LANES (lane, area.lanes)
             update_lane(x, &access, &area, racing, lane);
@@ -177,10 +177,12 @@ static bool prepare(Op *op)
 
 #define WHERE "{.cta|.cluster|.gpu|.sys}{.global|.shared|.shared::cta}{.L2::cache_hint}"
 #define ATOM(spelling, operands, sm)                                                               \
-    {                                                                                              \
-        "atom{.relaxed|.acquire|.release|.acq_rel}" WHERE spelling, operands, &update,             \
-            FORM_EFFECT, .prepare = prepare, .min_sm = (sm)                                        \
-    }
+    {"atom{.relaxed|.acquire|.release|.acq_rel}" WHERE spelling,                                   \
+     operands,                                                                                     \
+     &update,                                                                                      \
+     FORM_EFFECT,                                                                                  \
+     .prepare = prepare,                                                                           \
+     .min_sm = (sm)}
 #define BOTH(spelling, sm)                                                                         \
     ATOM(spelling, "={v:T} [] {v:T} b64?", sm),                                                    \
     {                                                                                              \
@@ -202,5 +204,5 @@ const Form atomic_forms[] = {
     ATOM(".cas(.b32|.b64)", "=T [] T T", 0),
     ATOM(".cas.b16", "=T [] T T", 70),
     ATOM(".cas.b128", "=T [] T T", 90),
-    {NULL},
+    {nullptr},
 };

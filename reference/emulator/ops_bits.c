@@ -114,7 +114,7 @@ static uint32_t find_nth_bit(Exec *x, uint32_t lane, uint32_t mask, uint32_t bas
     if (offset == 0)
         return mask >> base & 1 ? base : UINT32_MAX;
     int64_t left = ABS(offset);
-    for (uint32_t position = base; position<32; position += offset> 0 ? 1 : UINT32_MAX)
+    for (uint32_t position = base; position < 32; position += offset > 0 ? 1 : UINT32_MAX)
         if ((mask >> position & 1) && --left == 0)
             return position;
     return UINT32_MAX;
@@ -164,7 +164,7 @@ ALWAYS_INLINE uint32_t permute(uint32_t low, uint32_t high, uint32_t selectors)
            pick_byte(low, high, selectors >> 8) << 16 | pick_byte(low, high, selectors >> 12) << 24;
 }
 
-static const char *const permute_modes[] = {"f4e", "b4e", "rc8", "ecl", "ecr", "rc16", NULL};
+static const char *const permute_modes[] = {"f4e", "b4e", "rc8", "ecl", "ecr", "rc16", nullptr};
 static const uint16_t permute_selectors[][4] = {
     {0x3210, 0x4321, 0x5432, 0x6543}, {0x5670, 0x6701, 0x7012, 0x0123},
     {0x0000, 0x1111, 0x2222, 0x3333}, {0x3210, 0x3211, 0x3222, 0x3333},
@@ -228,6 +228,6 @@ const Form bit_forms[] = {
     BITWISE("prmt.b32", "=T T T *b32", prmt),
     BITWISE("prmt.b32(.f4e|.b4e|.rc8|.ecl|.ecr|.rc16)", "=T T T *b32", prmt_mode,
             .prepare = prepare_permute),
-    {0},
+    {},
 };
 /* clang-format on */

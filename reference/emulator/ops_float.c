@@ -72,7 +72,7 @@ SCALAR_HANDLER(general)
     FOR_LANES (lane, x->mask) {
         uint64_t result = 0;
         for (unsigned shift = 0; shift < op->destinations[0].bits; shift += width) {
-            uint64_t sources[3] = {0};
+            uint64_t sources[3] = {};
             for (unsigned i = 0; i < op->source_count; i++)
                 sources[i] = float_op_source(x, i, lane) >> shift & low_bits(width);
             uint64_t element = compute(options, mode, sources);
@@ -94,8 +94,8 @@ SCALAR_HANDLER(general)
         uint32_t borderline = 0;                                                                   \
         EACH_LANE (lane) {                                                                         \
             const float a = float_flushed(first->f32[lane]);                                       \
-            G_GNUC_UNUSED const float b = float_flushed(second->f32[lane]);                        \
-            G_GNUC_UNUSED const float c = float_flushed(third->f32[lane]);                         \
+            [[maybe_unused]] const float b = float_flushed(second->f32[lane]);                     \
+            [[maybe_unused]] const float c = float_flushed(third->f32[lane]);                      \
             results[lane] = float_flushed(expression);                                             \
             borderline |= fabsf(results[lane]) == FLT_MIN;                                         \
         }                                                                                          \
@@ -266,8 +266,8 @@ SCALAR_HANDLER(set)
         const uint32_t orders = float_options(x->op).orders;                                       \
         uint32_t results[WARP_LANES];                                                              \
         EACH_LANE (lane) {                                                                         \
-            __auto_type a = load(first->type[lane]);                                               \
-            __auto_type b = load(second->type[lane]);                                              \
+            auto a = load(first->type[lane]);                                                      \
+            auto b = load(second->type[lane]);                                                     \
             uint32_t order = (a < b ? FLOAT_LESS : 0u) | (a == b ? FLOAT_EQUAL : 0u) |             \
                              (a > b ? FLOAT_GREATER : 0u);                                         \
             results[lane] = ((order ? order : FLOAT_UNORDERED) & orders) != 0;                     \
@@ -399,6 +399,6 @@ const Form float_forms[] = {
     SET(".bf16(.f16|.f32|.f64)", 90),
     SET("(.u16|.s16|.u32|.s32|.bf16).bf16", 90),
     SET("(.u32|.s32|.bf16x2).bf16x2", 90),
-    {0},
+    {},
 };
 /* clang-format on */

@@ -198,9 +198,9 @@ enum {
 static bool prepare_comparison(Op *op)
 {
     /* Each one's index, plus one, is its set of orders. */
-    static const char *const comparisons[] = {"lt", "eq", "le", "gt", "ne", "ge", NULL};
-    static const char *const synonyms[] = {"lo", "eq", "ls", "hi", "ne", "hs", NULL};
-    static const char *const combinations[] = {"and", "or", "xor", NULL};
+    static const char *const comparisons[] = {"lt", "eq", "le", "gt", "ne", "ge", nullptr};
+    static const char *const synonyms[] = {"lo", "eq", "ls", "hi", "ne", "hs", nullptr};
+    static const char *const combinations[] = {"and", "or", "xor", nullptr};
     static const uint32_t truth_tables[] = {0xc, 0x8, 0xe, 0x6};
     op->mode = (uint32_t)(MAX(op_which(op, comparisons), op_which(op, synonyms)) + 1) |
                truth_tables[op_which(op, combinations) + 1] << TRUTH_TABLE_SHIFT;
@@ -211,9 +211,9 @@ static bool prepare_comparison(Op *op)
 
 static void combine_comparison(Exec *x, const uint32_t *compared)
 {
-    static const uint32_t truths[PTX_TYPE_COUNT] = {
-        [PTX_PRED] = 1,         [PTX_U32] = UINT32_MAX, [PTX_S32] = UINT32_MAX,
-        [PTX_F32] = 0x3f800000, [PTX_F16] = 0x3c00,     [PTX_BF16] = 0x3f80};
+    static const uint32_t truths[PTX_TYPE_COUNT] = {[PTX_PRED] = 1,         [PTX_U32] = UINT32_MAX,
+                                                    [PTX_S32] = UINT32_MAX, [PTX_F32] = 0x3f800000,
+                                                    [PTX_F16] = 0x3c00,     [PTX_BF16] = 0x3f80};
     const uint32_t table = x->op->mode >> TRUTH_TABLE_SHIFT;
     const uint32_t truth = truths[x->op->destinations[0].type];
     for (uint32_t which = 0; which < x->op->destination_count; which++)
@@ -341,6 +341,6 @@ const Form integer_forms[] = {
     ORDERING(64),
     EXTREMA("min", 0),
     EXTREMA("max", MODE_MAXIMUM),
-    {0},
+    {},
 };
 /* clang-format on */

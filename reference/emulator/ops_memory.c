@@ -7,7 +7,7 @@ void access_prepare(Op *op, RaceOrder order)
 {
     /* In the order of RaceOrder. */
     static const char *const orders[] = {"weak",    "volatile", "relaxed", "acquire",
-                                         "release", "acq_rel",  NULL};
+                                         "release", "acq_rel",  nullptr};
     int named = op_which(op, orders);
     order = op->space == PTX_LOCAL ? RACE_WEAK : named < 0 ? order : (RaceOrder)named;
     op->mode = (op->mode >> ACCESS_OPERATION_SHIFT << ACCESS_OPERATION_SHIFT) | order;
@@ -194,14 +194,10 @@ SCALAR_HANDLER(restore_stack)
     "{.L2::cache_hint}"
 #define PREFETCH "{.L2::64B|.L2::128B|.L2::256B}"
 #define LOAD(spelling)                                                                             \
-    {                                                                                              \
-        spelling VALUES, "={v:T} [] b64?", &memory_load_handler, FORM_EFFECT,                      \
-            .prepare = memory_prepare                                                              \
-    }
+    {spelling VALUES, "={v:T} [] b64?", &memory_load_handler, FORM_EFFECT,                         \
+     .prepare = memory_prepare}
 #define STORE(spelling)                                                                            \
-    {                                                                                              \
-        spelling VALUES, "[] {v:T} b64?", &store, FORM_EFFECT, .prepare = memory_prepare           \
-    }
+    {spelling VALUES, "[] {v:T} b64?", &store, FORM_EFFECT, .prepare = memory_prepare}
 
 const Form memory_forms[] = {
     LOAD("ld{.weak|.volatile}{" WRITABLE "|.const|.param|.param::entry|.param::func}"),
@@ -232,5 +228,5 @@ const Form memory_forms[] = {
     {"alloca{.local}(.u32|.u64)", "=T T #u32?", &allocate, .kind = FORM_EFFECT},
     {"stacksave(.u32|.u64)", "=T", &save_stack, .kind = FORM_EFFECT},
     {"stackrestore(.u32|.u64)", "T", &restore_stack, .kind = FORM_EFFECT},
-    {NULL},
+    {nullptr},
 };

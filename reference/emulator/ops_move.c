@@ -38,7 +38,7 @@ SCALAR_HANDLER(repack)
     const unsigned source_bits = op->sources[0].bits, result_bits = op->destinations[0].bits;
     uint64_t results[OP_MAX_DESTINATIONS][WARP_LANES];
     FOR_LANES (lane, x->mask) {
-        uint64_t words[4] = {0};
+        uint64_t words[4] = {};
         for (unsigned i = 0; i < op->source_count; i++)
             words[i * source_bits / 64] |=
                 (uint64_t)(integer_source(x, i, lane) & low_bits(source_bits))
@@ -171,6 +171,6 @@ const Form move_forms[] = {
         .prepare = prepare_window),
     ROW("isspacep.global", "=pred u64", isspacep_global),
     ROW("isspacep" WINDOW, "=pred u64", isspacep, .prepare = prepare_window),
-    {0},
+    {},
 };
 /* clang-format on */

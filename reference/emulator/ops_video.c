@@ -42,8 +42,8 @@ typedef struct {
     uint16_t size_bytes : 4;
 } Selector;
 
-G_STATIC_ASSERT(sizeof(VideoOptions) == sizeof(uint32_t));
-G_STATIC_ASSERT(3 * sizeof(Selector) <= sizeof(int64_t));
+static_assert(sizeof(VideoOptions) == sizeof(uint32_t));
+static_assert(3 * sizeof(Selector) <= sizeof(int64_t));
 
 static Selector default_selector(unsigned count, unsigned operand)
 {
@@ -74,14 +74,14 @@ static bool read_selector(const char *text, unsigned count, bool is_mask, Select
 static PtxOperand written_operand(const Op *op, unsigned index)
 {
     bool exists = op->statement && index < op->statement->instruction.operand_count;
-    return exists ? op->statement->instruction.operands[index] : (PtxOperand){0};
+    return exists ? op->statement->instruction.operands[index] : (PtxOperand){};
 }
 
 static VideoOptions read_options(const Op *op)
 {
-    static const char *const seconds[] = {"add", "min", "max", NULL};
+    static const char *const seconds[] = {"add", "min", "max", nullptr};
     /* Each one's index, plus one, is its set of orders. */
-    static const char *const comparisons[] = {"lt", "eq", "le", "gt", "ne", "ge", NULL};
+    static const char *const comparisons[] = {"lt", "eq", "le", "gt", "ne", "ge", nullptr};
     char last = op->opcode[strcspn(op->opcode, ".") - 1];
     return (VideoOptions){
         .operation = op->mode & 15,
@@ -104,7 +104,7 @@ static bool prepare_video(Op *op)
     VideoOptions options = read_options(op);
     Selector selectors[3];
     for (unsigned i = 0; i < 3; i++) {
-        const char *name = written_operand(op, i).name, *dot = name ? strchr(name, '.') : NULL;
+        const char *name = written_operand(op, i).name, *dot = name ? strchr(name, '.') : nullptr;
         selectors[i] = default_selector(options.count, i);
         if (dot &&
             !read_selector(dot + 1, options.count, i == 0 && options.count > 1, &selectors[i]))
@@ -266,6 +266,6 @@ const Form video_forms[] = {
     SCALAR("vset" WORD WORD COMPARISON, "=u32 T U", SET),
     VIDEO("vset2" WORD WORD COMPARISON "{.add}", "=u32 T U b32", SET),
     VIDEO("vset4" WORD WORD COMPARISON "{.add}", "=u32 T U b32", SET),
-    {0},
+    {},
 };
 /* clang-format on */

@@ -150,7 +150,7 @@ static void for_each_group(Exec *x, GroupFunction *function)
     const Register *source = x->s[0];
     for (uint32_t rest = x->mask, members; rest; rest &= ~members) {
         members = members_of(x, (uint32_t)__builtin_ctz(rest));
-        Taint given = {0};
+        Taint given = {};
         if (x->checked)
             given = taint_within(source, members, low_bits(x->op->sources[0].bits));
         uint32_t suspect_bits = function(x, members, taint_suspect(given));
@@ -295,7 +295,7 @@ static void run_without_waiting(Exec *x, HandlerFunction *run)
     for (unsigned i = 0; i < count; i++) {
         destinations[i] = x->d[i];
         x->d[i] = &x->scratch[i];
-        x->d[i]->taint = (Taint){0};
+        x->d[i]->taint = (Taint){};
     }
     run(x);
     for (unsigned i = 0; i < count; i++) {
@@ -357,6 +357,6 @@ const Form warp_forms[] = {
     SYNC("elect.sync", "=b32|pred", elect, .marks = MARK_CHOICE, .min_sm = 90),
     /* PTX does not promise that lanes which could run together do. */
     ROW("activemask.b32", "=T", activemask, .kind = FORM_EFFECT, .marks = MARK_CHOICE),
-    {0},
+    {},
 };
 /* clang-format on */

@@ -31,7 +31,7 @@ static bool holds_poison(const Region *region, const Buffer *buffer, uint64_t in
 {
     return buffer->poisoned &&
            value_load(buffer->type, region->bytes, index) ==
-               value_load(buffer->type, g_bytes_get_data(buffer->initial, NULL), index);
+               value_load(buffer->type, g_bytes_get_data(buffer->initial, nullptr), index);
 }
 
 static void report_undefined(Machine *machine, const Region *region, uint64_t offset, size_t size)

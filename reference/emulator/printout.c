@@ -54,7 +54,7 @@ void printout_add(Printout *printout, uint64_t launch, uint64_t block, GString *
 char *printout_end(Printout *printout)
 {
     trim(printout);
-    GString *all = g_string_new(NULL);
+    GString *all = g_string_new(nullptr);
     for (guint i = 0; i < printout->pages->len; i++)
         g_string_append(all, g_array_index(printout->pages, Page, i).text->str);
     g_array_unref(printout->pages);

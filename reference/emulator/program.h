@@ -58,7 +58,7 @@ typedef struct {
     uint32_t index;   /* among those of its space */
     uint8_t *image;   /* the leading bytes, where it has an initialiser */
     size_t image_bytes;
-    const char *lack; /* why it cannot be used, or NULL */
+    const char *lack; /* why it cannot be used, or null */
 } Variable;
 
 /* Part of a call's stack. Parameters lie below the base, and .local variables above. */
@@ -71,7 +71,7 @@ struct Function {
     const char *name;
     const PtxFunction *source;
     uint32_t index;
-    const Op *ops; /* NULL if only declared */
+    const Op *ops; /* null if only declared */
     /* The first `lasting_registers` hold values between basic blocks. */
     uint32_t register_count;
     uint32_t lasting_registers;
@@ -115,7 +115,7 @@ typedef struct {
 } BranchTable;
 
 typedef struct {
-    const Function *callee; /* NULL if source 0 holds its address */
+    const Function *callee; /* null if source 0 holds its address */
     uint32_t argument_count;
     FrameSpan *arguments;
     FrameSpan result;
@@ -141,7 +141,7 @@ struct EmuProgram {
     Register *constants;                   /* the first is zero */
 };
 
-/* The function at this address, or NULL. */
+/* The function at this address, or null. */
 const Function *program_function_at(const EmuProgram *program, uint64_t address);
 uint64_t function_address(const Function *function);
 

@@ -101,7 +101,7 @@ struct RaceBlock {
     uint32_t block_syncs;
     uint32_t warp_syncs[MAX_WARPS];
     uint32_t racing_bytes[RACE_LANES];
-    /* Each is NULL in the stages that do not use it. */
+    /* Each is null in the stages that do not use it. */
     RaceScreen *screen;
     LastLoad *last_loads;
     RaceBlockOrder *order;
@@ -217,7 +217,7 @@ static void describe_use(RaceDetector *detector)
 
 const char *race_report(const RaceDetector *detector)
 {
-    return detector->proven ? detector->report->str : NULL;
+    return detector->proven ? detector->report->str : nullptr;
 }
 
 /* What the exact stage finds */
@@ -266,10 +266,10 @@ RaceDetector *race_new(const RaceNames *names)
     detector->regions = g_array_new(FALSE, FALSE, sizeof(Region));
     detector->words = SHARED_WORDS;
     detector->sink = (RaceSink){.found = found_pair, .context = detector};
-    detector->seed_sites = g_hash_table_new(NULL, NULL);
-    detector->poll_sites = g_hash_table_new(NULL, NULL);
-    detector->flag_sites = g_hash_table_new(NULL, NULL);
-    detector->report = g_string_new(NULL);
+    detector->seed_sites = g_hash_table_new(nullptr, nullptr);
+    detector->poll_sites = g_hash_table_new(nullptr, nullptr);
+    detector->flag_sites = g_hash_table_new(nullptr, nullptr);
+    detector->report = g_string_new(nullptr);
     return detector;
 }
 
@@ -363,7 +363,7 @@ static Stage after_collecting(RaceDetector *detector)
 static Stage after_trying(RaceDetector *detector)
 {
     const Pass *pass = &detector->pass;
-    switch (race_trial_advance(detector->trial, pass->used ? &pass->use : NULL)) {
+    switch (race_trial_advance(detector->trial, pass->used ? &pass->use : nullptr)) {
     case RACE_TRIAL_CONTINUES:
         return STAGE_TRY;
     case RACE_TRIAL_HARMLESS:
@@ -399,7 +399,7 @@ void race_restart_pass(RaceDetector *detector)
 {
     end_launch(detector);
     revise_inputs(detector);
-    detector->pass = (Pass){0};
+    detector->pass = (Pass){};
     if (detector->stage == STAGE_LOCATE) {
         g_free(detector->suspects);
         detector->suspects = g_malloc0(detector->words / 8 + 1);

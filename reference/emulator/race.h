@@ -14,7 +14,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct RaceDetector RaceDetector;
@@ -98,7 +97,7 @@ bool race_next_pass(RaceDetector *detector);
 /* The emulator abandons this pass for its own reasons, and will run it again. */
 void race_restart_pass(RaceDetector *detector);
 
-/* After the last pass: the race in words, or NULL. */
+/* After the last pass: the race in words, or null. */
 const char *race_report(const RaceDetector *detector);
 
 /* Orders everything before it with everything after. Every earlier block has been freed. */

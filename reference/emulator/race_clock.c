@@ -3,7 +3,6 @@
 #include "reference/emulator/race_clock.h"
 
 #include <glib.h>
-#include <stdbool.h>
 #include <string.h>
 
 enum {
@@ -52,7 +51,7 @@ static RaceClock *child_of(RaceClock *node, uint32_t height, unsigned index)
 {
     if (node && node->height == height)
         return node->children[index];
-    return index == 0 ? node : NULL;
+    return index == 0 ? node : nullptr;
 }
 
 uint32_t race_clock_get(const RaceClock *clock, uint64_t row, uint32_t column)
@@ -84,7 +83,7 @@ static RaceClock *joined(RaceClock *a, RaceClock *b)
     for (unsigned i = 0; node.height && i < FAN; i++)
         node.children[i] = joined(child_of(a, node.height, i), child_of(b, node.height, i));
 
-    RaceClock *equal = same_node(&node, b) ? b : same_node(&node, a) ? a : NULL;
+    RaceClock *equal = same_node(&node, b) ? b : same_node(&node, a) ? a : nullptr;
     if (!equal)
         return g_memdup2(&node, sizeof node);
     for (unsigned i = 0; node.height && i < FAN; i++)

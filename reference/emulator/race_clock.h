@@ -1,5 +1,5 @@
 /* Vector clocks over all the threads of a grid. A clock is an immutable, reference-counted tree,
- * and NULL is the clock of zeros. Clocks share their equal subtrees, so copying is free and a join
+ * and null is the clock of zeros. Clocks share their equal subtrees, so copying is free and a join
  * costs what differs: a lock that every thread takes stays linear. For one host thread only. */
 #pragma once
 

@@ -92,7 +92,7 @@ static void list_append(RaceHistory *history, List **slot, const RaceEvent *even
         history->sink->held_bytes -= list_bytes(list);
         list = g_realloc(list, sizeof *list + capacity * sizeof *event);
         if (!*slot) {
-            *list = (List){0};
+            *list = (List){};
             history->sink->held_bytes += OVERHEAD_BYTES;
         }
         list->capacity = capacity;
@@ -161,7 +161,7 @@ RaceHistory *race_history_new(RaceSink *sink)
 {
     RaceHistory *history = g_new0(RaceHistory, 1);
     history->sink = sink;
-    history->cells = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    history->cells = g_hash_table_new_full(nullptr, nullptr, nullptr, g_free);
     return history;
 }
 
@@ -170,7 +170,7 @@ void race_history_free(RaceHistory *history)
     GHashTableIter iter;
     void *cell;
     g_hash_table_iter_init(&iter, history->cells);
-    while (g_hash_table_iter_next(&iter, NULL, &cell)) {
+    while (g_hash_table_iter_next(&iter, nullptr, &cell)) {
         cell_clear(history, cell);
         history->sink->held_bytes -= sizeof(Cell) + OVERHEAD_BYTES;
     }
@@ -294,7 +294,7 @@ static const RaceEvent *find_racing_write(Check *check, Strength strength)
         if (races_with(check, &list->events[i]))
             return &list->events[i];
     }
-    return NULL;
+    return nullptr;
 }
 
 /* A read gets the same value whichever way it falls if the racing writes only repeat a value that

@@ -83,12 +83,12 @@ static void flag_free(void *data)
 
 static GHashTable *flag_table_new(void)
 {
-    return g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, flag_free);
+    return g_hash_table_new_full(g_int64_hash, g_int64_equal, nullptr, flag_free);
 }
 
 static Flag *flag_find(GHashTable *table, uint64_t key)
 {
-    return g_hash_table_size(table) ? g_hash_table_lookup(table, &key) : NULL;
+    return g_hash_table_size(table) ? g_hash_table_lookup(table, &key) : nullptr;
 }
 
 static Flag *flag_add(GHashTable *table, uint64_t key, uint64_t sequence)
@@ -204,7 +204,7 @@ static void publish(RaceBlockOrder *block, uint32_t warp, uint32_t lanes, RaceSc
 /* Everything that happens before this point of the thread. The caller owns it. */
 static RaceClock *snapshot(RaceBlockOrder *block, uint32_t warp, uint32_t lane)
 {
-    RaceClock *clock = NULL;
+    RaceClock *clock = nullptr;
     add_view(block, &block->threads[warp * RACE_LANES + lane], KNOWN, &clock);
     add_past(block, &clock, warp, 1u << lane);
     return clock;
@@ -237,7 +237,7 @@ static void gather(RaceBlockOrder *block, View *view, uint32_t warp, uint32_t la
 
 void race_order_warp_sync(RaceBlockOrder *block, uint32_t warp, uint32_t lanes)
 {
-    View view = {0};
+    View view = {};
     gather(block, &view, warp, lanes);
     for (; lanes; lanes &= lanes - 1) {
         View *own = &thread_to_change(block, warp, (uint32_t)__builtin_ctz(lanes))->view;
@@ -279,13 +279,13 @@ typedef struct {
     uint32_t lane;
     uint64_t key;
     GHashTable *table;
-    Flag *flag; /* NULL if no release sequence is under way there */
+    Flag *flag; /* null if no release sequence is under way there */
 } FlagAccess;
 
 static Flag *own_flag(const FlagAccess *at)
 {
     Flag *own = flag_find(at->block->own_flags, at->key);
-    return own && own->sequence == at->flag->sequence ? own : NULL;
+    return own && own->sequence == at->flag->sequence ? own : nullptr;
 }
 
 static void read_flag(const FlagAccess *at)
@@ -313,7 +313,7 @@ static void write_flag(FlagAccess *at, uint64_t writer)
     Thread *thread = &block->threads[access->warp * RACE_LANES + at->lane];
     thread->after_fence = false;
 
-    RaceClock *released[2] = {0};
+    RaceClock *released[2] = {};
     if (access->order == RACE_RELEASE || access->order == RACE_ACQ_REL) {
         publish(block, access->warp, 1u << at->lane, access->scope);
         released[RACE_SCOPE_BLOCK] = snapshot(block, access->warp, at->lane);
@@ -355,7 +355,7 @@ void race_order_access(RaceBlockOrder *block, const RaceAccess *access, uint32_t
     /* Atomics continue a release sequence, as do the releasing thread's own strong stores. */
     if (at.flag && access->kind == RACE_STORE && (weak || at.flag->writer != writer)) {
         g_hash_table_remove(at.table, &at.key);
-        at.flag = NULL;
+        at.flag = nullptr;
     }
     if (at.flag && access->kind != RACE_STORE && access->kind != RACE_REDUCTION)
         read_flag(&at);

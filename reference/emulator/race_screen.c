@@ -41,7 +41,7 @@ enum {
 };
 
 typedef struct Page {
-    Cell *cells; /* NULL until touched */
+    Cell *cells; /* null until touched */
     struct Page *next_touched;
     gint lock;
     uint32_t granule_shift;
@@ -120,10 +120,9 @@ static inline Cell conflicts(Cell cell)
 
 /* The warp-wide path: lane n has cells[n]. */
 #ifndef __SANITIZE_THREAD__
-__attribute__((target_clones("avx512f", "avx2", "default")))
+[[gnu::target_clones("avx512f", "avx2", "default")]]
 #endif
-static Cell
-update_row(Cell *cells, Cell stamp)
+static Cell update_row(Cell *cells, Cell stamp)
 {
     Cell found = 0;
     for (uint64_t lane = 0; lane < RACE_LANES; lane++) {

@@ -105,7 +105,7 @@ const RacePair *race_trial_next(RaceTrial *trial, uint64_t serial_end)
 {
     if (trial->cursor >= trial->end ||
         read_at(trial, trial->cursor)->pair.access.serial >= serial_end)
-        return NULL;
+        return nullptr;
     return &read_at(trial, trial->cursor++)->pair;
 }
 

@@ -24,7 +24,7 @@ size_t race_trial_size(const RaceTrial *trial);
 /* Before the first pass. */
 RaceTrialState race_trial_begin(RaceTrial *trial);
 
-/* After each pass: the first use of a tainted value, or NULL. */
+/* After each pass: the first use of a tainted value, or null. */
 RaceTrialState race_trial_advance(RaceTrial *trial, const RaceUse *use);
 
 void race_trial_rewind(RaceTrial *trial);

@@ -8,7 +8,7 @@ bool region_init(Region *region, const char *name, uint64_t size_bytes, bool has
     *region = (Region){.name = name,
                        .size_bytes = size_bytes,
                        .bytes = g_try_malloc0(size_bytes + 1),
-                       .marks = has_marks ? g_try_malloc0(2 * size_bytes + 1) : NULL};
+                       .marks = has_marks ? g_try_malloc0(2 * size_bytes + 1) : nullptr};
     if (region->marks)
         region->suspect_bits = region->marks + size_bytes;
     return region->bytes && (region->marks || !has_marks);
@@ -30,7 +30,7 @@ void region_mark_undefined(Region *region)
 
 Datum region_get(const Region *region, uint64_t offset, unsigned size_bytes)
 {
-    Datum datum = {0};
+    Datum datum = {};
     memcpy(&datum.bits, region->bytes + offset, size_bytes);
     for (unsigned i = 0; region->marks && i < size_bytes; i++) {
         unsigned marks = region->marks[offset + i];

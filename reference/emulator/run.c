@@ -3,8 +3,8 @@
 
 #include "reference/emulator/machine.h"
 
-#define DEFAULT_STEP_BUDGET ((uint64_t)1 << 30)
-#define VARIABLES_LIMIT_BYTES ((uint64_t)4 << 30)
+static constexpr uint64_t DEFAULT_STEP_BUDGET = (uint64_t)1 << 30;
+static constexpr uint64_t VARIABLES_LIMIT_BYTES = (uint64_t)4 << 30;
 
 static const GPtrArray *variables_in(const Machine *machine, PtxSpace space)
 {
@@ -31,7 +31,7 @@ static bool load_buffer(Region *region, const Buffer *buffer, bool has_marks)
     if (!region_init(region, buffer->name, g_bytes_get_size(buffer->initial), has_marks))
         return false;
     if (region->size_bytes > 0)
-        memcpy(region->bytes, g_bytes_get_data(buffer->initial, NULL), region->size_bytes);
+        memcpy(region->bytes, g_bytes_get_data(buffer->initial, nullptr), region->size_bytes);
     region->is_input = buffer->role == ROLE_IN;
     region->is_output = !region->is_input;
     if (buffer->poisoned)
@@ -55,7 +55,7 @@ static bool load_memory(Machine *machine)
     const GPtrArray *globals = variables_in(machine, PTX_GLOBAL);
     const GPtrArray *constants = variables_in(machine, PTX_CONST);
     const GPtrArray *buffers = machine->workload->buffers;
-    bool checked = machine->race != NULL, fits = true;
+    bool checked = machine->race != nullptr, fits = true;
     for (guint i = 0; i < globals->len && fits; i++) {
         fits = load_variable(&machine->regions[i], globals->pdata[i], checked);
         machine->regions[i].index = buffers->len + i;
@@ -127,7 +127,7 @@ static RaceDetector *detector_new(const Machine *machine)
     for (guint i = 0; i < globals->len; i++) {
         const Variable *variable = globals->pdata[i];
         race_add_region(detector, variable->declaration->name, variable_size(variable),
-                        variable->image != NULL);
+                        variable->image != nullptr);
     }
     return detector;
 }
@@ -143,7 +143,7 @@ static const char *module_lack(const EmuProgram *program)
     }
     return size_bytes > VARIABLES_LIMIT_BYTES
                ? "the module's variables pass the emulator's limit of 4 GiB"
-               : NULL;
+               : nullptr;
 }
 
 static bool gave_up(const Machine *machine)
@@ -153,7 +153,7 @@ static bool gave_up(const Machine *machine)
 
 static void conclude(Machine *machine, Outcome *outcome)
 {
-    const char *race = machine->race ? race_report(machine->race) : NULL;
+    const char *race = machine->race ? race_report(machine->race) : nullptr;
     unsigned steered = 0;
     for (unsigned i = 0; i < machine->options.threads && machine->workers[i]; i++)
         steered |= machine->workers[i]->steered;
@@ -190,7 +190,7 @@ Outcome *emu_observe(const EmuProgram *program, const Workload *workload, GHashT
     machine->constants = g_new0(Region, variables_in(machine, PTX_CONST)->len);
     machine->workers = g_new0(Worker *, machine->options.threads);
     g_mutex_init(&machine->lock);
-    g_autoptr(RaceDetector) race = options->unchecked || observer ? NULL : detector_new(machine);
+    g_autoptr(RaceDetector) race = options->unchecked || observer ? nullptr : detector_new(machine);
     machine->race = race;
 
     do
@@ -209,7 +209,7 @@ Outcome *emu_observe(const EmuProgram *program, const Workload *workload, GHashT
 Outcome *emu_run(const EmuProgram *program, const Workload *workload, GHashTable *symbols,
                  const EmuOptions *options)
 {
-    return emu_observe(program, workload, symbols, options, NULL);
+    return emu_observe(program, workload, symbols, options, nullptr);
 }
 
 void **observer_block_state(const Exec *x)

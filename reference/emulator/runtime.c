@@ -25,7 +25,7 @@ static uint64_t known(const Reader *reader, Datum datum)
 
 static uint64_t read_bits(const Reader *reader, uint64_t address, unsigned size_bytes)
 {
-    uint64_t addresses[WARP_LANES] = {0};
+    uint64_t addresses[WARP_LANES] = {};
     Datum data[WARP_LANES];
     addresses[reader->lane] = address;
     if (reader->x->stopped ||
@@ -36,7 +36,7 @@ static uint64_t read_bits(const Reader *reader, uint64_t address, unsigned size_
 
 static char *read_string(const Reader *reader, uint64_t address, size_t limit_bytes)
 {
-    GString *text = g_string_new(address ? NULL : "(null)");
+    GString *text = g_string_new(address ? nullptr : "(null)");
     for (char c; address && text->len < limit_bytes && (c = (char)read_bits(reader, address++, 1));)
         g_string_append_c(text, c);
     return g_string_free(text, FALSE);
@@ -58,7 +58,7 @@ static int read_number(Reader *reader, const char **next)
         number = (int32_t)next_argument(reader, 4);
     } else {
         size_t digits = strspn(*next, "0123456789");
-        number = digits ? g_ascii_strtoll(*next, NULL, 10) : 0;
+        number = digits ? g_ascii_strtoll(*next, nullptr, 10) : 0;
         *next += digits;
     }
     return (int)CLAMP(number, -WIDTH_LIMIT, WIDTH_LIMIT);
@@ -122,7 +122,7 @@ static void print(Reader *reader, const ObservedCall *call)
 {
     Block *block = reader->x->block;
     g_autofree char *format = read_string(reader, parameter(reader, call, 0), STRING_LIMIT_BYTES);
-    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GString) text = g_string_new(nullptr);
     reader->next_argument = parameter(reader, call, 1);
     for (const char *next = format; *next && text->len < PRINTOUT_LIMIT_BYTES;) {
         if (*next == '%')
@@ -132,7 +132,7 @@ static void print(Reader *reader, const ObservedCall *call)
     }
     block->steps += text->len;
     if (!block->printed)
-        block->printed = g_string_new(NULL);
+        block->printed = g_string_new(nullptr);
     if (block->printed->len < PRINTOUT_LIMIT_BYTES) {
         g_autofree char *valid = g_utf8_make_valid(text->str, -1);
         g_string_append(block->printed, valid);

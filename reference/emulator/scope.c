@@ -58,7 +58,7 @@ static const Binding *find_register(const Decoder *decoder, const char *name, si
                                     uint32_t *number)
 {
     char short_stem[SHORT_NAME_BYTES];
-    g_autofree char *long_stem = length < sizeof short_stem ? NULL : g_malloc(length + 1);
+    g_autofree char *long_stem = length < sizeof short_stem ? nullptr : g_malloc(length + 1);
     char *stem = memcpy(long_stem ? long_stem : short_stem, name, length);
     stem[length] = '\0';
     const Binding *found = scope_find(decoder, stem);
@@ -78,7 +78,7 @@ static const Binding *find_register(const Decoder *decoder, const char *name, si
             *number = value;
         }
     }
-    return found && found->kind == BINDING_REGISTER ? found : NULL;
+    return found && found->kind == BINDING_REGISTER ? found : nullptr;
 }
 
 unsigned scope_vector_length(const Decoder *decoder, const char *name)

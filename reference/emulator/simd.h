@@ -6,8 +6,8 @@
 #define LANE_BITS_4(n) 1u << (n), 2u << (n), 4u << (n), 8u << (n)
 #define LANE_BITS_16(n)                                                                            \
     LANE_BITS_4(n), LANE_BITS_4((n) + 4), LANE_BITS_4((n) + 8), LANE_BITS_4((n) + 12)
-static const _Alignas(64) uint32_t lane_bit[WARP_LANES] = {LANE_BITS_16(0), LANE_BITS_16(16)};
-static const _Alignas(64) uint64_t wide_lane_bit[WARP_LANES] = {LANE_BITS_16(0), LANE_BITS_16(16)};
+static const alignas(64) uint32_t lane_bit[WARP_LANES] = {LANE_BITS_16(0), LANE_BITS_16(16)};
+static const alignas(64) uint64_t wide_lane_bit[WARP_LANES] = {LANE_BITS_16(0), LANE_BITS_16(16)};
 
 /* Sets to[lane] to `value`, an expression of `lane`, in `lanes`. It is evaluated in all. */
 #define BLEND(T, bit_table, to, lanes, value)                                                      \
@@ -20,7 +20,7 @@ static const _Alignas(64) uint64_t wide_lane_bit[WARP_LANES] = {LANE_BITS_16(0),
         } else {                                                                                   \
             EACH_LANE (lane) {                                                                     \
                 const T chosen = (T)0 - ((blend_lanes & (bit_table)[lane]) != 0);                  \
-                blend_to[lane] = (blend_to[lane] & ~chosen) | ((value)&chosen);                    \
+                blend_to[lane] = (blend_to[lane] & ~chosen) | ((value) & chosen);                  \
             }                                                                                      \
         }                                                                                          \
     } while (0)

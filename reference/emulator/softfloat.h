@@ -4,7 +4,6 @@
  * rounds, flushes, clamps or encodes a NaN. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 typedef enum {

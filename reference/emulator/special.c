@@ -40,7 +40,7 @@ static const char *const names[] = {
     "%clock",           "%clock_hi",    "%globaltimer_lo", "%globaltimer_hi", "%clock64",
     "%globaltimer",     "%gridid",
 };
-G_STATIC_ASSERT(G_N_ELEMENTS(names) == SPECIAL_GRIDID + 1);
+static_assert(G_N_ELEMENTS(names) == SPECIAL_GRIDID + 1);
 
 /* How the names of those that the emulator lacks begin. */
 static const char *const lacking[] = {

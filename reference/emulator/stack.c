@@ -8,7 +8,7 @@ static bool grow(Exec *x, uint32_t words)
     uint32_t capacity = MAX(words, MIN(2 * warp->stack_capacity, STACK_LIMIT_BYTES / WORD_BYTES));
     if (!exec_allocate(x, (capacity - warp->stack_capacity) * sizeof(StackWord)))
         return false;
-    StackWord *stack = g_aligned_alloc(capacity, sizeof *stack, _Alignof(StackWord));
+    StackWord *stack = g_aligned_alloc(capacity, sizeof *stack, alignof(StackWord));
     if (warp->stack_words > 0)
         memcpy(stack, warp->stack, warp->stack_words * sizeof *stack);
     g_aligned_free(warp->stack);
@@ -33,7 +33,7 @@ bool stack_reserve(Exec *x, uint32_t lanes, uint64_t start, uint64_t end)
         StackWord *word = &warp->stack[i];
         word->taint = taint_merge(word->taint, taint_of(MARK_UNDEFINED, ALL_LANES), lanes);
         word->partial &= ~lanes;
-        word->origin = NULL;
+        word->origin = nullptr;
     }
     return true;
 }

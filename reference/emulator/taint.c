@@ -79,8 +79,8 @@ static void follow_bits(Exec *x, uint32_t lanes)
         }
     }
     Exec trial = {.op = op, .mask = x->mask, .isa = x->isa};
-    Register forced[TRIED_SOURCE_LIMIT] = {0};
-    uint64_t changed[OP_MAX_DESTINATIONS][WARP_LANES] = {0};
+    Register forced[TRIED_SOURCE_LIMIT] = {};
+    uint64_t changed[OP_MAX_DESTINATIONS][WARP_LANES] = {};
     memcpy(trial.s, x->s, sizeof trial.s);
     for (unsigned i = 0; i < op->destination_count; i++)
         trial.d[i] = &trial.scratch[i];
@@ -117,7 +117,7 @@ void taint_run_lanewise(Exec *x)
 {
     const Op *op = x->op;
     const Op *origin = op;
-    Taint taint = {0};
+    Taint taint = {};
     uint32_t inherited = 0;
     for (unsigned i = 0; i < op->source_count; i++) {
         uint32_t lanes = suspect_lanes(x, i);

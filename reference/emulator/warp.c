@@ -62,7 +62,7 @@ static bool runs_before(const Strand *a, const Strand *b)
  * could meet another. */
 static bool take_next(Warp *warp, Strand *strand, const Op **limit)
 {
-    const Strand *best = NULL;
+    const Strand *best = nullptr;
     for (const Strand *s = warp->strands; s < warp->strands + warp->strand_count; s++) {
         if (s->state == STRAND_READY && !s->yielded && (!best || runs_before(s, best)))
             best = s;
@@ -70,7 +70,7 @@ static bool take_next(Warp *warp, Strand *strand, const Op **limit)
     if (!best)
         return false;
     *strand = warp_take_strand(warp, (uint32_t)(best - warp->strands));
-    *limit = NULL;
+    *limit = nullptr;
     for (uint32_t i = warp->strand_count; i-- > 0;) {
         const Strand *other = &warp->strands[i];
         if (other->state != STRAND_READY || other->frame != strand->frame)

@@ -1,6 +1,7 @@
 /* PTX ISA 4.1 to 4.5: comments, identifiers and constants. The text need not end in a NUL. */
 #include "reference/ptx/lexer.h"
 
+#include <stdckdint.h>
 #include <string.h>
 
 #include "support/error.h"
@@ -105,8 +106,8 @@ static bool read_digits(const char *text, size_t length, unsigned base, uint64_t
     *value = 0;
     for (size_t i = 0; i < length; i++) {
         int digit = g_ascii_xdigit_value(text[i]);
-        if (digit < 0 || (unsigned)digit >= base || __builtin_mul_overflow(*value, base, value) ||
-            __builtin_add_overflow(*value, (unsigned)digit, value))
+        if (digit < 0 || (unsigned)digit >= base || ckd_mul(value, *value, base) ||
+            ckd_add(value, *value, (unsigned)digit))
             return false;
     }
     return length > 0;

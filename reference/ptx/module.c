@@ -93,7 +93,7 @@ PtxModule *ptx_module_new(const char *file_name)
     module->file_name = ptx_string(module, file_name, strlen(file_name));
     module->address_bits = 32;
     module->statements = ptx_list(module);
-    module->files = g_hash_table_new(NULL, NULL);
+    module->files = g_hash_table_new(nullptr, nullptr);
     return module;
 }
 
@@ -149,7 +149,7 @@ GPtrArray *ptx_entries(const PtxModule *module)
 
 PtxFunction *ptx_find_function(const PtxModule *module, const char *name)
 {
-    PtxFunction *found = NULL;
+    PtxFunction *found = nullptr;
     for (guint i = 0; i < module->statements->len && !(found && found->body); i++) {
         const PtxStatement *statement = module->statements->pdata[i];
         if (statement->kind == PTX_STATEMENT_FUNCTION &&

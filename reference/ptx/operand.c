@@ -246,8 +246,8 @@ PtxOperand *parse_operands(Lexer *lexer, const char *close, uint32_t *count)
 {
     *count = 0;
     if (lexer_at(lexer, close))
-        return NULL;
-    PtxOperand *items = NULL;
+        return nullptr;
+    PtxOperand *items = nullptr;
     uint32_t capacity = 0;
     do {
         if (*count == capacity) {

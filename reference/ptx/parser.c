@@ -49,14 +49,14 @@ static void keep_through_semicolon(Lexer *lexer, GString *text)
 
 static const char *kept_text(Parser *parser, const GString *text)
 {
-    return text->len > 0 ? ptx_string(parser->module, text->str, text->len) : NULL;
+    return text->len > 0 ? ptx_string(parser->module, text->str, text->len) : nullptr;
 }
 
 static PtxStatement *parse_verbatim(Parser *parser, GPtrArray *list)
 {
     PtxStatement *statement =
         add_statement(parser, list, PTX_STATEMENT_DIRECTIVE, parser->lexer.token.position);
-    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GString) text = g_string_new(nullptr);
     keep_through_semicolon(&parser->lexer, text);
     statement->text = kept_text(parser, text);
     return statement;
@@ -170,7 +170,7 @@ static void parse_initialiser(Parser *parser, PtxVariable *variable, uint64_t *e
     }
     if (variable->vector > 1)
         extents[dimensions++] = variable->vector;
-    uint64_t strides[DIMENSION_LIMIT + 2] = {0};
+    uint64_t strides[DIMENSION_LIMIT + 2] = {};
     for (uint64_t i = dimensions, stride = 1; i-- > 0; stride *= extents[i])
         strides[i] = stride;
 
@@ -257,7 +257,7 @@ static GPtrArray *parse_parameters(Parser *parser)
     do {
         if (space_at(lexer) != PTX_PARAM && space_at(lexer) != PTX_REG)
             lexer_expected(lexer, "a parameter, starting with .param");
-        g_ptr_array_add(parameters, parse_declarator(parser, parse_variable_head(parser, NULL)));
+        g_ptr_array_add(parameters, parse_declarator(parser, parse_variable_head(parser, nullptr)));
     } while (lexer_accept(lexer, ","));
     lexer_expect(lexer, ")", "',' or ')' after the parameter");
     return parameters;
@@ -343,7 +343,7 @@ static const PtxOperand *parse_guard(Parser *parser)
 {
     Lexer *lexer = &parser->lexer;
     if (!lexer_accept(lexer, "@"))
-        return NULL;
+        return nullptr;
     PtxOperand *guard = ptx_allocate(parser->module, sizeof *guard);
     guard->negated = lexer_accept(lexer, "!");
     guard->position = lexer->token.position;
@@ -387,7 +387,7 @@ static void parse_instruction_or_label(Parser *parser, GPtrArray *body)
 static void parse_body(Parser *parser, GPtrArray *body)
 {
     Lexer *lexer = &parser->lexer;
-    parser->source = NULL;
+    parser->source = nullptr;
     while (!lexer->error) {
         PtxPosition position = lexer->token.position;
         if (lexer_accept(lexer, "{")) {
@@ -405,7 +405,7 @@ static void parse_body(Parser *parser, GPtrArray *body)
         } else if (lexer_at(lexer, ".pragma")) {
             parse_verbatim(parser, body);
         } else if (space_at(lexer) != PTX_GENERIC) {
-            parse_variables(parser, body, NULL);
+            parse_variables(parser, body, nullptr);
         } else if (!lexer_accept(lexer, ";")) {
             parse_instruction_or_label(parser, body);
         }
@@ -432,7 +432,7 @@ static bool at_tuning(const Lexer *lexer)
 static void parse_tuning(Parser *parser, PtxFunction *function)
 {
     Lexer *lexer = &parser->lexer;
-    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GString) text = g_string_new(nullptr);
     while (at_tuning(lexer)) {
         if (lexer_at(lexer, ".pragma")) {
             keep_through_semicolon(lexer, text);
@@ -516,7 +516,7 @@ static void parse_header(Parser *parser)
 static void parse_declaration(Parser *parser)
 {
     Lexer *lexer = &parser->lexer;
-    const char *linkage = NULL;
+    const char *linkage = nullptr;
     for (size_t i = 0; i < G_N_ELEMENTS(linkages) && !linkage; i++)
         if (lexer_accept(lexer, linkages[i]))
             linkage = linkages[i] + 1;
@@ -557,16 +557,16 @@ PtxModule *ptx_parse(const char *text, size_t size_bytes, const char *file_name,
     if (size_bytes > PTX_TEXT_LIMIT_BYTES) {
         error_set(error, DK_ERROR_INPUT, "%s: larger than the limit of %d MiB of PTX", file_name,
                   PTX_TEXT_LIMIT_BYTES >> 20);
-        return NULL;
+        return nullptr;
     }
     g_autoptr(PtxModule) module = ptx_module_new(file_name);
-    g_autoptr(GHashTable) sources = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) sources = g_hash_table_new(nullptr, nullptr);
     Parser parser = {.module = module, .sources = sources};
     lexer_init(&parser.lexer, module, size_bytes > 0 ? text : "", size_bytes);
     parse_module(&parser);
     if (parser.lexer.error) {
         g_propagate_error(error, parser.lexer.error);
-        return NULL;
+        return nullptr;
     }
     return g_steal_pointer(&module);
 }

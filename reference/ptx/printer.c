@@ -209,7 +209,7 @@ void ptx_print_statement(GString *text, const PtxStatement *statement)
 
 char *ptx_print(const PtxModule *module)
 {
-    GString *text = g_string_new(NULL);
+    GString *text = g_string_new(nullptr);
     g_string_printf(text, ".version %u.%u\n.target %s\n.address_size %u\n", module->version / 10,
                     module->version % 10, module->target, module->address_bits);
     for (guint i = 0; i < module->statements->len; i++) {

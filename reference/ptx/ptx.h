@@ -6,7 +6,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 enum {
@@ -83,7 +82,7 @@ enum {
     PTX_SPACE_COUNT = PTX_TEX + 1
 };
 
-/* Without the dot, and NULL-terminated. */
+/* Without the dot, and null-terminated. */
 extern const char *const ptx_space_names[PTX_SPACE_COUNT + 1];
 
 /* In the PTX text, from 1. */
@@ -124,25 +123,25 @@ typedef struct PtxOperand {
 
 typedef struct {
     const char *opcode;      /* with its modifiers: "ld.global.v2.f32" */
-    const PtxOperand *guard; /* may be NULL */
+    const PtxOperand *guard; /* may be null */
     PtxOperand *operands;
     uint32_t operand_count;
-    const PtxSource *source; /* may be NULL */
+    const PtxSource *source; /* may be null */
 } PtxInstruction;
 
 /* A register, variable or parameter. */
 typedef struct {
     const char *name;
-    const char *linkage; /* "extern", "visible", "weak", "common" or NULL */
+    const char *linkage; /* "extern", "visible", "weak", "common" or null */
     PtxSpace space;
     PtxType type;
     uint32_t vector;     /* 1, 2, 4 or 8 */
     uint32_t alignment;  /* as written, or 0; see ptx_variable_alignment */
-    const char *pointer; /* a parameter's ".ptr .global .align 16", or NULL */
+    const char *pointer; /* a parameter's ".ptr .global .align 16", or null */
     uint32_t range;      /* 5 for %r<5>; else 0 */
     bool is_array;
     uint64_t count;          /* elements in all dimensions: 1 for a scalar, 0 for name[] */
-    PtxOperand *initialiser; /* a flat VECTOR of the leading scalars, or NULL */
+    PtxOperand *initialiser; /* a flat VECTOR of the leading scalars, or null */
     PtxPosition position;
 } PtxVariable;
 
@@ -155,10 +154,10 @@ typedef struct {
     bool is_entry;
     GPtrArray *results;           /* PtxVariable */
     GPtrArray *parameters;        /* PtxVariable */
-    const char *tuning;           /* ".maxntid 256, 1, 1 .noreturn", or NULL */
+    const char *tuning;           /* ".maxntid 256, 1, 1 .noreturn", or null */
     uint32_t max_threads[3];      /* .maxntid, or zeros */
     uint32_t required_threads[3]; /* .reqntid, or zeros */
-    GPtrArray *body;              /* PtxStatement; NULL for a declaration */
+    GPtrArray *body;              /* PtxStatement; null for a declaration */
     PtxPosition position;
 } PtxFunction;
 
@@ -220,8 +219,8 @@ GPtrArray *ptx_list(PtxModule *module);
 /* The defined entries (PtxFunction), in order. The caller frees the array alone. */
 GPtrArray *ptx_entries(const PtxModule *module);
 
-/* The definition with this name, else its declaration, else NULL. */
+/* The definition with this name, else its declaration, else null. */
 PtxFunction *ptx_find_function(const PtxModule *module, const char *name);
 
-/* The path, or NULL if no .file gives it. */
+/* The path, or null if no .file gives it. */
 const char *ptx_source_file(const PtxModule *module, const PtxSource *source);

@@ -3,8 +3,6 @@
  * linear in the length for files that have little in common. */
 #include "reports/diff/align.h"
 
-#include <stdbool.h>
-
 enum {
     SEARCH_LIMIT = 1024
 };

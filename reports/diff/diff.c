@@ -79,7 +79,7 @@ bool diff_write(Pen *pen, const Diff *diff, const DiffLayout *layout)
     size_t length = strlen(diff->script);
     g_autofree bool *visible = find_visible(diff->script, length, layout->context);
     guint next[SIDE_COUNT] = {0, 0};
-    const Line *sourced = NULL;
+    const Line *sourced = nullptr;
     unsigned written = 0;
     for (size_t i = 0; i < length; i++) {
         char step = diff->script[i];
@@ -90,7 +90,7 @@ bool diff_write(Pen *pen, const Diff *diff, const DiffLayout *layout)
                       number_at(diff->lines[SIDE_BEFORE], next[SIDE_BEFORE]),
                       number_at(diff->lines[SIDE_AFTER], next[SIDE_AFTER]));
             pen_write(pen, INK_PLAIN, "\n");
-            sourced = NULL;
+            sourced = nullptr;
         }
         int side = step == '-' ? SIDE_BEFORE : SIDE_AFTER;
         const Line *line = diff->lines[side]->pdata[next[side]];

@@ -30,7 +30,7 @@ void diff_free(Diff *diff);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Diff, diff_free)
 
 typedef struct {
-    const SourceLines *sources[SIDE_COUNT]; /* either may be NULL */
+    const SourceLines *sources[SIDE_COUNT]; /* either may be null */
     unsigned context;
     unsigned line_limit; /* 0 is none */
 } DiffLayout;

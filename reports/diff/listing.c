@@ -87,7 +87,7 @@ static pcre2_code *const *compiled_rules(Dialect dialect)
             if (!patterns[dialect][rule])
                 continue;
             rules[dialect][rule] = pcre2_compile((PCRE2_SPTR)patterns[dialect][rule],
-                                                 PCRE2_ZERO_TERMINATED, 0, &code, &offset, NULL);
+                                                 PCRE2_ZERO_TERMINATED, 0, &code, &offset, nullptr);
             g_assert(rules[dialect][rule]);
             pcre2_jit_compile(rules[dialect][rule], PCRE2_JIT_COMPLETE);
         }
@@ -96,13 +96,13 @@ static pcre2_code *const *compiled_rules(Dialect dialect)
     return rules[dialect];
 }
 
-/* The start and end of the match and of each group, or NULL. */
+/* The start and end of the match and of each group, or null. */
 static const size_t *find(Parser *parser, Rule rule, const GString *line, size_t from)
 {
     const pcre2_code *code = parser->rules[rule];
     if (!code ||
-        pcre2_match(code, (PCRE2_SPTR)line->str, line->len, from, 0, parser->match, NULL) <= 0)
-        return NULL;
+        pcre2_match(code, (PCRE2_SPTR)line->str, line->len, from, 0, parser->match, nullptr) <= 0)
+        return nullptr;
     return pcre2_get_ovector_pointer(parser->match);
 }
 
@@ -143,7 +143,7 @@ static void add_line(Parser *parser, GString *text, unsigned number)
     const size_t *match;
     if ((match = find(parser, RULE_LOCATION, text, 0))) {
         parser->source_file = group_name(text, match, 1);
-        parser->source_line = (unsigned)g_ascii_strtoull(text->str + match[4], NULL, 10);
+        parser->source_line = (unsigned)g_ascii_strtoull(text->str + match[4], nullptr, 10);
         return;
     }
     if ((match = find(parser, RULE_FILE, text, 0)))
@@ -156,8 +156,8 @@ static void add_line(Parser *parser, GString *text, unsigned number)
     Line line = {
         .text = g_string_chunk_insert_len(parser->listing->texts, text->str, (gssize)text->len),
         .number = number,
-        .is_flow = find(parser, RULE_FLOW, text, 0) != NULL,
-        .source_file = parser->source_line ? parser->source_file : NULL,
+        .is_flow = find(parser, RULE_FLOW, text, 0) != nullptr,
+        .source_file = parser->source_line ? parser->source_file : nullptr,
         .source_line = parser->source_line,
     };
     hash_line(parser, text, &line);
@@ -192,9 +192,9 @@ Listing *listing_parse(GBytes *text, Dialect dialect)
 {
     Listing *listing = g_new(Listing, 1);
     *listing = (Listing){g_array_new(FALSE, FALSE, sizeof(Line)), g_string_chunk_new(16384)};
-    g_autoptr(GHashTable) files = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) files = g_hash_table_new(nullptr, nullptr);
     Parser parser = {.rules = compiled_rules(dialect),
-                     .match = pcre2_match_data_create(3, NULL),
+                     .match = pcre2_match_data_create(3, nullptr),
                      .listing = listing,
                      .files = files};
     g_autoptr(GString) line = g_string_new("");

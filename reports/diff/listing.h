@@ -2,7 +2,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 typedef enum {
@@ -29,11 +28,11 @@ typedef struct {
     uint64_t shape;          /* a hash of the text with registers, labels and addresses erased */
     uint64_t exact;          /* and with only the addresses erased */
     bool is_flow;            /* control flow, a barrier or a shared access */
-    const char *source_file; /* interned, without its folder; NULL if not known */
+    const char *source_file; /* interned, without its folder; null if not known */
     unsigned source_line;
 } Line;
 
-/* `other` may be NULL. */
+/* `other` may be null. */
 bool line_has_same_source(const Line *line, const Line *other);
 
 typedef struct {

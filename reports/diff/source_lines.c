@@ -15,7 +15,7 @@ static bool read_mark(const char *line, char **file, guint64 *number)
     line += g_str_has_prefix(line, "line ") ? strlen("line ") : strspn(line, " ");
     if (!g_ascii_isdigit(*line))
         return false;
-    *number = g_ascii_strtoull(line, NULL, 10);
+    *number = g_ascii_strtoull(line, nullptr, 10);
     const char *quote = strchr(line, '"');
     if (quote) {
         g_autofree char *path = g_strndup(quote + 1, strcspn(quote + 1, "\""));
@@ -29,7 +29,7 @@ SourceLines *source_lines_new(const char *path, GBytes *text)
 {
     SourceLines *lines = g_new(SourceLines, 1);
     lines->texts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    g_autofree char *copy = g_strndup(g_bytes_get_data(text, NULL), g_bytes_get_size(text));
+    g_autofree char *copy = g_strndup(g_bytes_get_data(text, nullptr), g_bytes_get_size(text));
     g_autofree char *file = g_path_get_basename(path);
     guint64 number = 1;
     for (char *rest = copy; rest;) {
@@ -54,8 +54,8 @@ void source_lines_free(SourceLines *lines)
 char *source_lines_describe(const SourceLines *lines, const Line *line)
 {
     if (!line->source_file)
-        return NULL;
+        return nullptr;
     g_autofree char *place = g_strdup_printf("%s:%u", line->source_file, line->source_line);
-    const char *text = lines ? g_hash_table_lookup(lines->texts, place) : NULL;
-    return text ? g_strconcat(place, ": ", text, NULL) : g_steal_pointer(&place);
+    const char *text = lines ? g_hash_table_lookup(lines->texts, place) : nullptr;
+    return text ? g_strconcat(place, ": ", text, nullptr) : g_steal_pointer(&place);
 }

@@ -10,6 +10,6 @@ SourceLines *source_lines_new(const char *path, GBytes *text);
 void source_lines_free(SourceLines *lines);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SourceLines, source_lines_free)
 
-/* "kernel.cu:12: out[i] = x;", without the text if `lines` is NULL or lacks it. NULL if the line
+/* "kernel.cu:12: out[i] = x;", without the text if `lines` is null or lacks it. null if the line
  * has no source. The caller frees it. */
 char *source_lines_describe(const SourceLines *lines, const Line *line);

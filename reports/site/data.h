@@ -1,4 +1,4 @@
-/* The data that each page's script draws. Both return a new reference, or NULL and an error. */
+/* The data that each page's script draws. Both return a new reference, or null and an error. */
 #pragma once
 
 #include "reports/json.h"

@@ -20,7 +20,7 @@ static json_t *side_data(const Listing *listing, const char *label, const Source
 {
     g_autoptr(GString) rows = g_string_new("");
     json_t *sources = json_array();
-    const Line *sourced = NULL;
+    const Line *sourced = nullptr;
     for (guint i = 0; i < listing->lines->len; i++) {
         const Line *line = &g_array_index(listing->lines, Line, i);
         if (line->source_file && !line_has_same_source(line, sourced)) {
@@ -60,12 +60,12 @@ static json_t *exhibit_data(const Exhibit *exhibit, const SourceLines *lines)
     return data;
 }
 
-/* A diff if the database has both sides, the failing side if it has only that, or else NULL. */
+/* A diff if the database has both sides, the failing side if it has only that, or else null. */
 static Exhibit *stored_exhibit(Store *store, const FindingRecord *finding, Dialect dialect)
 {
     GBytes *after = exhibit_stored_code(store, finding, finding->failing, dialect);
     if (!after)
-        return NULL;
+        return nullptr;
     GBytes *before = exhibit_stored_code(store, finding, finding->passing, dialect);
     Exhibit *exhibit = exhibit_new(before ? EXHIBIT_DIFF : EXHIBIT_CODE, dialect,
                                    dialect_table[dialect].title, before, after);
@@ -92,7 +92,7 @@ static json_t *exhibits_data(Store *store, const SiteOptions *options, const Run
     g_ptr_array_extend_and_steal(exhibits, exhibit_attachments(finding));
 
     g_autoptr(GBytes) source = exhibit_stored_source(store, run, finding, finding->kernel);
-    g_autoptr(SourceLines) lines = source ? options->read_source(source) : NULL;
+    g_autoptr(SourceLines) lines = source ? options->read_source(source) : nullptr;
     json_t *array = json_array();
     for (guint i = 0; i < exhibits->len; i++)
         json_array_append_new(array, exhibit_data(exhibits->pdata[i], lines));
@@ -116,7 +116,7 @@ static void put_cells(json_t *data, const RunRecord *run)
     g_autoptr(GHashTable) index = run_record_index_findings(run);
     json_object_set_new(data, "cells", site_cell_table(cells, index));
     const FindingRecord *finding = run->findings->pdata[0];
-    json_take_text(data, "fails_under", selection_describe(finding->cells, NULL));
+    json_take_text(data, "fails_under", selection_describe(finding->cells, nullptr));
     if (finding->failing && finding->passing)
         json_take_text(data, "difference", describe_difference(finding->passing, finding->failing));
 }
@@ -125,16 +125,16 @@ json_t *site_finding_data(Store *store, const SiteOptions *options, const GArray
                           GError **error)
 {
     g_autoptr(RunRecord) run = store_load_finding(store, id, error);
-    json_t *history = run ? site_history(store, runs, 0, id, error) : NULL;
+    json_t *history = run ? site_history(store, runs, 0, id, error) : nullptr;
     if (!history)
-        return NULL;
+        return nullptr;
     triage_apply(options->triage, run->findings);
     const FindingRecord *finding = run->findings->pdata[0];
     json_t *data = json_of_finding(finding);
     json_object_set_new(data, "history", history);
     json_object_set_new(data, "run", json_of_run_header(run));
     json_object_set_new(data, "exhibits", exhibits_data(store, options, run));
-    g_autofree char *db = options->db ? files_shell_word(options->db) : NULL;
+    g_autofree char *db = options->db ? files_shell_word(options->db) : nullptr;
     json_take_text(data, "target",
                    g_strdup_printf("%" PRId64 "%s%s", id, db ? " --db " : "", db ? db : ""));
     if (finding->mismatch)

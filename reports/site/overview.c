@@ -25,7 +25,7 @@ static json_t *dictionary_index(Dictionary *dictionary, const char *text)
 {
     gpointer key = (gpointer)(text ? text : "");
     gpointer position;
-    if (!g_hash_table_lookup_extended(dictionary->positions, key, NULL, &position)) {
+    if (!g_hash_table_lookup_extended(dictionary->positions, key, nullptr, &position)) {
         position = GSIZE_TO_POINTER(json_array_size(dictionary->array));
         g_hash_table_insert(dictionary->positions, key, position);
         json_array_append_new(dictionary->array, json_of_text(key));
@@ -72,7 +72,7 @@ json_t *site_history(Store *store, const GArray *runs, guint first, int64_t find
     int64_t first_run = first < runs->len ? g_array_index(runs, RunSummary, first).id : 0;
     g_autoptr(GArray) history = store_load_history(store, finding, first_run, error);
     if (!history)
-        return NULL;
+        return nullptr;
     g_autofree char *letters = g_strnfill(runs->len - first, '.');
     for (guint i = first, next = 0; i < runs->len && next < history->len; i++) {
         const Sighting *sighting = &g_array_index(history, Sighting, next);
@@ -140,7 +140,7 @@ json_t *site_overview_data(Store *store, const SiteOptions *options, const GArra
         const FindingRecord *finding = findings->pdata[i];
         json_t *history = site_history(store, runs, first, finding->id, error);
         if (!history)
-            return NULL;
+            return nullptr;
         json_array_append_new(entries, finding_entry(finding, history));
     }
     g_autoptr(GPtrArray) cells = selection_listed(run);

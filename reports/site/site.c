@@ -29,7 +29,7 @@ static const struct {
 static bool is_ours(const char *path)
 {
     struct stat status;
-    FILE *file = lstat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
+    FILE *file = lstat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : nullptr;
     if (!file)
         return false;
     char start[96];
@@ -45,7 +45,7 @@ static char *page_name(const FindingRecord *finding)
 
 static GHashTable *file_names(const GPtrArray *findings)
 {
-    GHashTable *names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    GHashTable *names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
     g_hash_table_add(names, g_strdup("index.html"));
     for (size_t i = 0; i < G_N_ELEMENTS(fixed_files); i++)
         g_hash_table_add(names, g_strdup(fixed_files[i].name));
@@ -65,7 +65,7 @@ static bool clear_folder(const char *folder, const GPtrArray *findings, GError *
     g_autoptr(GHashTable) names = file_names(findings);
     g_autoptr(GPtrArray) old = g_ptr_array_new_with_free_func(g_free);
     for (const char *name; (name = g_dir_read_name(entries));) {
-        g_autofree char *path = g_build_filename(folder, name, NULL);
+        g_autofree char *path = g_build_filename(folder, name, nullptr);
         bool is_needed = g_hash_table_contains(names, name);
         bool is_page =
             g_str_has_prefix(name, PAGE_PREFIX) &&
@@ -86,7 +86,7 @@ static bool clear_folder(const char *folder, const GPtrArray *findings, GError *
 
 static bool write_file(const char *folder, const char *name, const GString *text, GError **error)
 {
-    g_autofree char *path = g_build_filename(folder, name, NULL);
+    g_autofree char *path = g_build_filename(folder, name, nullptr);
     return files_write(path, text->str, text->len, error);
 }
 
@@ -102,7 +102,7 @@ static int append_json(const char *text, size_t size, void *page)
     return 0;
 }
 
-/* Takes `data`, which is NULL after an error. */
+/* Takes `data`, which is null after an error. */
 static bool write_page(const char *folder, const char *name, const char *markup, json_t *data,
                        GError **error)
 {
@@ -119,7 +119,7 @@ static bool write_page(const char *folder, const char *name, const char *markup,
 bool site_write(Store *store, const SiteOptions *options, unsigned *findings, GError **error)
 {
     g_autoptr(GArray) runs = store_list_runs(store, error);
-    g_autoptr(RunRecord) all = runs ? store_load_findings(store, 0, findings, error) : NULL;
+    g_autoptr(RunRecord) all = runs ? store_load_findings(store, 0, findings, error) : nullptr;
     if (!all || !clear_folder(options->folder, all->findings, error))
         return false;
     triage_apply(options->triage, all->findings);

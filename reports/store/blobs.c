@@ -4,7 +4,7 @@
 #include "reports/store/sql.h"
 #include "support/files.h"
 
-#define BLOB_LIMIT_BYTES ((size_t)8 << 30)
+static constexpr size_t BLOB_LIMIT_BYTES = (size_t)8 << 30;
 #define MISMATCH_TYPE "(sstta(tttdbb)au)"
 
 Hash blob_save(Store *store, GBytes *content)
@@ -22,11 +22,11 @@ GBytes *blob_load(Store *store, Hash hash)
     sqlite3_stmt *rows = sql_query(store, "SELECT zstd FROM blobs WHERE hash = ?", SQL_HASH(hash));
     if (!sql_next(store, rows)) {
         sql_fail(store, "the database holds no content with the hash %s", hash_hex(hash).text);
-        return NULL;
+        return nullptr;
     }
     const void *data = sqlite3_column_blob(rows, 0);
     g_autoptr(GBytes) packed = g_bytes_new_static(data, (size_t)sqlite3_column_bytes(rows, 0));
-    GBytes *content = files_decompress(packed, BLOB_LIMIT_BYTES, NULL);
+    GBytes *content = files_decompress(packed, BLOB_LIMIT_BYTES, nullptr);
     if (!content)
         sql_fail(store, "the content with the hash %s is damaged", hash_hex(hash).text);
     return content;
@@ -35,13 +35,13 @@ GBytes *blob_load(Store *store, Hash hash)
 GBytes *store_load_blob(Store *store, Hash hash, GError **error)
 {
     g_autoptr(GBytes) content = blob_load(store, hash);
-    return sql_end(store, error) ? g_steal_pointer(&content) : NULL;
+    return sql_end(store, error) ? g_steal_pointer(&content) : nullptr;
 }
 
 Hash blob_save_mismatch(Store *store, const Mismatch *mismatch)
 {
     if (!mismatch)
-        return (Hash){0};
+        return (Hash){};
     GVariantBuilder samples;
     g_variant_builder_init(&samples, G_VARIANT_TYPE("a(tttdbb)"));
     for (unsigned i = 0; i < mismatch->sample_count; i++) {
@@ -75,14 +75,14 @@ static void read_samples(Mismatch *mismatch, GVariantIter *samples)
 
 Mismatch *blob_load_mismatch(Store *store, Hash hash)
 {
-    g_autoptr(GBytes) content = hash_is_none(hash) ? NULL : blob_load(store, hash);
+    g_autoptr(GBytes) content = hash_is_none(hash) ? nullptr : blob_load(store, hash);
     if (!content)
-        return NULL;
+        return nullptr;
     g_autoptr(GVariant) variant =
         g_variant_ref_sink(g_variant_new_from_bytes(G_VARIANT_TYPE(MISMATCH_TYPE), content, FALSE));
     g_autofree Mismatch *mismatch = g_new0(Mismatch, 1);
-    g_autoptr(GVariantIter) samples = NULL;
-    g_autoptr(GVariant) map = NULL;
+    g_autoptr(GVariantIter) samples = nullptr;
+    g_autoptr(GVariant) map = nullptr;
     const char *output;
     const char *type_name;
     g_variant_get(variant, "(&s&stta(tttdbb)@au)", &output, &type_name, &mismatch->count,
@@ -92,7 +92,7 @@ Mismatch *blob_load_mismatch(Store *store, Hash hash)
     int type = names_find(value_type_names, type_name);
     if (type < 0 || bins != MISMATCH_MAP_BINS) {
         sql_fail(store, "the wrong elements with the hash %s are damaged", hash_hex(hash).text);
-        return NULL;
+        return nullptr;
     }
     mismatch->output = g_intern_string(output);
     mismatch->type = (ValueType)type;

@@ -2,7 +2,7 @@
 #include "reports/store/sql.h"
 
 /* A config is every axis before the seed, and then the variant. */
-G_STATIC_ASSERT(AXIS_SEED == 9 && AXIS_COUNT == 10);
+static_assert(AXIS_SEED == 9 && AXIS_COUNT == 10);
 
 typedef struct {
     Axes axes;

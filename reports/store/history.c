@@ -180,7 +180,7 @@ static void summarise(Store *store, int64_t run, int64_t finding)
 
 void history_save(Store *store, RunRecord *run)
 {
-    g_autoptr(GHashTable) touched = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) touched = g_hash_table_new(nullptr, nullptr);
     withdraw(store, run->id, touched);
     for (guint i = 0; i < run->findings->len; i++) {
         FindingRecord *finding = run->findings->pdata[i];
@@ -192,7 +192,7 @@ void history_save(Store *store, RunRecord *run)
     GHashTableIter iter;
     gpointer id;
     g_hash_table_iter_init(&iter, touched);
-    while (g_hash_table_iter_next(&iter, &id, NULL))
+    while (g_hash_table_iter_next(&iter, &id, nullptr))
         summarise(store, run->id, (int64_t)GPOINTER_TO_SIZE(id));
     for (guint i = 0; i < run->findings->len; i++) {
         FindingRecord *finding = run->findings->pdata[i];

@@ -24,7 +24,7 @@ typedef struct {
 static Loader loader_begin(Store *store)
 {
     sql_begin_read(store);
-    return (Loader){store, run_record_new(), g_hash_table_new(NULL, NULL)};
+    return (Loader){store, run_record_new(), g_hash_table_new(nullptr, nullptr)};
 }
 
 static RunRecord *loader_end(Loader *loader, GError **error)
@@ -53,7 +53,7 @@ static CellRecord *get_cell(Loader *loader, int64_t id)
     return g_hash_table_lookup(loader->cells, GSIZE_TO_POINTER(id));
 }
 
-/* Everything but cells and findings. A NULL `kernel` takes all. */
+/* Everything but cells and findings. A null `kernel` takes all. */
 static void load_header(Loader *loader, int64_t id, const char *kernel)
 {
     Store *store = loader->store;
@@ -92,7 +92,7 @@ static void load_header(Loader *loader, int64_t id, const char *kernel)
 static const char *optional_name(sqlite3_stmt *rows, int column)
 {
     const char *name = sql_interned(rows, column);
-    return name && *name ? name : NULL;
+    return name && *name ? name : nullptr;
 }
 
 /* From FINDING_COLUMNS, as its run saw it, without cells. */
@@ -192,7 +192,7 @@ RunRecord *store_load_run(Store *store, int64_t id, GError **error)
     Loader loader = loader_begin(store);
     if (!id && !(id = sql_do(store, "SELECT max(id) FROM runs")))
         sql_fail(store, "the database holds no run");
-    load_header(&loader, id, NULL);
+    load_header(&loader, id, nullptr);
     add_cells(&loader,
               sql_query(store, "SELECT " CELL_COLUMNS " FROM cells WHERE run = ? ORDER BY id",
                         SQL_INT(id)));
@@ -293,7 +293,7 @@ GArray *store_list_runs(Store *store, GError **error)
         };
         g_array_append_val(runs, run);
     }
-    return sql_end(store, error) ? g_steal_pointer(&runs) : NULL;
+    return sql_end(store, error) ? g_steal_pointer(&runs) : nullptr;
 }
 
 GArray *store_load_history(Store *store, int64_t finding, int64_t first_run, GError **error)
@@ -307,5 +307,5 @@ GArray *store_load_history(Store *store, int64_t finding, int64_t first_run, GEr
         Sighting sighting = {sqlite3_column_int64(rows, 0), (unsigned)sqlite3_column_int(rows, 1)};
         g_array_append_val(history, sighting);
     }
-    return sql_end(store, error) ? g_steal_pointer(&history) : NULL;
+    return sql_end(store, error) ? g_steal_pointer(&history) : nullptr;
 }

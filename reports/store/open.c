@@ -44,7 +44,7 @@ static uint32_t header_word(const uint8_t *header, size_t offset)
 /* Reads through SQLite's descriptor: closing one of our own would drop this process's locks. */
 static void check_header(Store *store)
 {
-    sqlite3_file *file = NULL;
+    sqlite3_file *file = nullptr;
     struct stat status;
     uint8_t header[HEADER_SIZE];
     sqlite3_file_control(store->db, "main", SQLITE_FCNTL_FILE_POINTER, &file);
@@ -77,7 +77,8 @@ static void create_schema(Store *store)
 static void use_write_ahead_log(Store *store)
 {
     for (int tries = 0; tries < 200 && !store->failure; tries++) {
-        if (sqlite3_exec(store->db, "PRAGMA journal_mode = WAL", NULL, NULL, NULL) != SQLITE_BUSY)
+        if (sqlite3_exec(store->db, "PRAGMA journal_mode = WAL", nullptr, nullptr, nullptr) !=
+            SQLITE_BUSY)
             return;
         g_usleep(5000);
     }
@@ -88,7 +89,7 @@ static void use_write_ahead_log(Store *store)
 static bool is_frozen(const char *path)
 {
     g_autofree char *folder = g_path_get_dirname(path);
-    g_autofree char *log = g_strconcat(path, "-wal", NULL);
+    g_autofree char *log = g_strconcat(path, "-wal", nullptr);
     return (access(path, W_OK) != 0 || access(folder, W_OK) != 0) && access(log, F_OK) != 0;
 }
 
@@ -109,13 +110,13 @@ static void connect_to_file(Store *store, StoreMode mode)
     g_autofree char *folder = g_get_current_dir();
     g_autofree char *absolute = g_path_is_absolute(store->path)
                                     ? g_strdup(store->path)
-                                    : g_build_filename(folder, store->path, NULL);
+                                    : g_build_filename(folder, store->path, nullptr);
     g_autofree char *escaped = g_uri_escape_string(absolute, "/", FALSE);
     bool frozen = mode == STORE_READ && is_frozen(absolute);
-    g_autofree char *uri = g_strconcat("file://", escaped, frozen ? "?immutable=1" : "", NULL);
+    g_autofree char *uri = g_strconcat("file://", escaped, frozen ? "?immutable=1" : "", nullptr);
     int flags = SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_READWRITE |
                 (mode == STORE_CREATE ? SQLITE_OPEN_CREATE : 0);
-    if (sqlite3_open_v2(uri, &store->db, flags, NULL) != SQLITE_OK)
+    if (sqlite3_open_v2(uri, &store->db, flags, nullptr) != SQLITE_OK)
         sql_fail(store, "cannot open the database: %s",
                  g_strerror(sqlite3_system_errno(store->db)));
 }
@@ -125,10 +126,10 @@ static void configure(Store *store, StoreMode mode)
     check_header(store);
     sqlite3_busy_timeout(store->db, BUSY_TIMEOUT_MS);
     /* The file may come from anywhere. */
-    sqlite3_db_config(store->db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
-    sqlite3_db_config(store->db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
-    sqlite3_db_config(store->db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
-    sqlite3_db_config(store->db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+    sqlite3_db_config(store->db, SQLITE_DBCONFIG_DEFENSIVE, 1, nullptr);
+    sqlite3_db_config(store->db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, nullptr);
+    sqlite3_db_config(store->db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, nullptr);
+    sqlite3_db_config(store->db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, nullptr);
     if (mode == STORE_CREATE && sql_do(store, "PRAGMA user_version") == 0)
         create_schema(store);
     check_version(store, sql_do(store, "PRAGMA user_version"));
@@ -150,15 +151,15 @@ Store *store_open(const char *path, StoreMode mode, GError **error)
 {
     g_autoptr(Store) store = g_new0(Store, 1);
     store->path = g_strdup(path);
-    store->statements = g_hash_table_new_full(NULL, NULL, NULL, finalise);
-    store->configs = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    store->statements = g_hash_table_new_full(nullptr, nullptr, nullptr, finalise);
+    store->configs = g_hash_table_new_full(nullptr, nullptr, nullptr, g_free);
     connect_to_file(store, mode);
     if (!store->failure)
         configure(store, mode);
     if (!store->failure)
         return g_steal_pointer(&store);
     g_propagate_error(error, g_steal_pointer(&store->failure));
-    return NULL;
+    return nullptr;
 }
 
 void store_close(Store *store)

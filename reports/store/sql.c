@@ -41,7 +41,7 @@ static int bind_value(sqlite3_stmt *statement, int index, const SqlValue *value)
         return sqlite3_bind_blob(statement, index, words, sizeof words, SQLITE_TRANSIENT);
     }
     case SQL_KIND_BYTES:
-        return sqlite3_bind_blob64(statement, index, g_bytes_get_data(value->bytes, NULL),
+        return sqlite3_bind_blob64(statement, index, g_bytes_get_data(value->bytes, nullptr),
                                    g_bytes_get_size(value->bytes), SQLITE_STATIC);
     }
     return sqlite3_bind_null(statement, index);
@@ -51,12 +51,12 @@ sqlite3_stmt *sql_bind(Store *store, const char *text, const SqlValue *values, s
 {
     sqlite3_stmt *statement = g_hash_table_lookup(store->statements, text);
     if (!statement && !store->failure) {
-        check(store, sqlite3_prepare_v2(store->db, text, -1, &statement, NULL));
+        check(store, sqlite3_prepare_v2(store->db, text, -1, &statement, nullptr));
         if (statement)
             g_hash_table_insert(store->statements, (gpointer)text, statement);
     }
     if (store->failure)
-        return NULL;
+        return nullptr;
     sqlite3_reset(statement);
     g_assert((size_t)sqlite3_bind_parameter_count(statement) == count);
     for (size_t i = 0; i < count; i++)
@@ -86,7 +86,7 @@ int64_t sql_finish(Store *store, sqlite3_stmt *rows)
 void sql_script(Store *store, const char *text)
 {
     if (!store->failure)
-        check(store, sqlite3_exec(store->db, text, NULL, NULL, NULL));
+        check(store, sqlite3_exec(store->db, text, nullptr, nullptr, nullptr));
 }
 
 void sql_begin_read(Store *store)
@@ -105,13 +105,13 @@ bool sql_end(Store *store, GError **error)
     GHashTableIter iter;
     gpointer statement;
     g_hash_table_iter_init(&iter, store->statements);
-    while (g_hash_table_iter_next(&iter, NULL, &statement))
+    while (g_hash_table_iter_next(&iter, nullptr, &statement))
         sqlite3_reset(statement);
     if (!sqlite3_get_autocommit(store->db))
         sql_do(store, "COMMIT");
     if (!store->failure)
         return true;
-    sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
+    sqlite3_exec(store->db, "ROLLBACK", nullptr, nullptr, nullptr);
     g_hash_table_remove_all(store->configs);
     g_propagate_error(error, g_steal_pointer(&store->failure));
     return false;
@@ -129,7 +129,7 @@ char *sql_text(sqlite3_stmt *rows, int column)
 
 Hash sql_hash(sqlite3_stmt *rows, int column)
 {
-    uint64_t words[2] = {0};
+    uint64_t words[2] = {};
     const void *data = sqlite3_column_blob(rows, column);
     if (sqlite3_column_bytes(rows, column) == sizeof words)
         memcpy(words, data, sizeof words);

@@ -60,7 +60,7 @@ static void drop_blobs(Store *store, TrimResult *result)
 
 bool store_trim(Store *store, const TrimOptions *options, TrimResult *result, GError **error)
 {
-    *result = (TrimResult){0};
+    *result = (TrimResult){};
     int64_t live_since = g_get_real_time() / G_USEC_PER_SEC - LIVE_RUN_SECONDS;
     sql_begin_write(store);
     choose(store, options, live_since);

@@ -16,7 +16,7 @@
 #include "support/rng.h"
 #include "tests/bench/specimen.h"
 
-#define TARGET_RATIO 3.0
+static constexpr double TARGET_RATIO = 3.0;
 
 enum {
     REPEATS = 3,
@@ -34,16 +34,16 @@ enum {
 static double time_deriving(const Laboratory *laboratory, const Manifest *manifest,
                             const Tool *frontend)
 {
-    g_autoptr(Trial) trial = NULL;
+    g_autoptr(Trial) trial = nullptr;
     double worst = 0;
     for (FpMode fp = FP_DEFAULT; fp <= FP_FAST; fp++) {
-        g_autoptr(Specimen) donor = specimen_new(laboratory, manifest, frontend, NULL, fp);
+        g_autoptr(Specimen) donor = specimen_new(laboratory, manifest, frontend, nullptr, fp);
         if (!donor)
             continue;
         trial = trial ? trial : trial_for_seed(manifest, 1);
         double checked, derived;
         BEST_SECONDS(checked, outcome_free(emu_run(donor->program, trial->workload,
-                                                   donor->build->symbols, &(EmuOptions){0})))
+                                                   donor->build->symbols, &(EmuOptions){})))
         BEST_SECONDS(derived, bounds_free(bounds_from(donor, trial, fp)))
         printf("%-16s %-14s %-8s checked %8.1f ms  bounds %8.1f ms  %5.2fx\n",
                manifest_name(manifest), frontend->name, fp_names[fp], 1e3 * checked, 1e3 * derived,
@@ -57,7 +57,7 @@ static double time_deriving(const Laboratory *laboratory, const Manifest *manife
 static GBytes *make_elements(ValueType type, uint64_t seed, uint64_t places)
 {
     void *elements = g_malloc(OUTPUT_BYTES);
-    Rng values = {0}, errors = {seed};
+    Rng values = {}, errors = {seed};
     uint64_t one = value_is_float(type) ? value_from_double(type, 1) : 0;
     for (size_t i = 0; i < OUTPUT_BYTES / value_size(type); i++)
         value_store(type, elements, i, one + rng_below(&values, 1000) + rng_below(&errors, places));
@@ -67,17 +67,17 @@ static GBytes *make_elements(ValueType type, uint64_t seed, uint64_t places)
 /* On equal files, which it has to read to the end. */
 static double time_cmp(void)
 {
-    g_autofree char *folder = g_dir_make_tmp("diffkern-bench-XXXXXX", NULL);
-    g_autofree char *first = g_build_filename(folder, "a", NULL);
-    g_autofree char *second = g_build_filename(folder, "b", NULL);
+    g_autofree char *folder = g_dir_make_tmp("diffkern-bench-XXXXXX", nullptr);
+    g_autofree char *first = g_build_filename(folder, "a", nullptr);
+    g_autofree char *second = g_build_filename(folder, "b", nullptr);
     g_autoptr(GBytes) bytes = make_elements(VALUE_F32, 0, 1);
-    const char *data = g_bytes_get_data(bytes, NULL);
-    bool ran = g_file_set_contents_full(first, data, OUTPUT_BYTES, 0, 0600, NULL) &&
-               g_file_set_contents_full(second, data, OUTPUT_BYTES, 0, 0600, NULL);
-    ProcessSpec spec = {.argv = (const char *[]){"cmp", first, second, NULL}};
+    const char *data = g_bytes_get_data(bytes, nullptr);
+    bool ran = g_file_set_contents_full(first, data, OUTPUT_BYTES, 0, 0600, nullptr) &&
+               g_file_set_contents_full(second, data, OUTPUT_BYTES, 0, 0600, nullptr);
+    ProcessSpec spec = {.argv = (const char *[]){"cmp", first, second, nullptr}};
     double best;
-    BEST_SECONDS(best, g_auto(ProcessResult) result = {0};
-                 ran = ran && process_run(&spec, &result, NULL) && process_succeeded(&result))
+    BEST_SECONDS(best, g_auto(ProcessResult) result = {};
+                 ran = ran && process_run(&spec, &result, nullptr) && process_succeeded(&result))
     files_remove_tree(folder);
     g_assert_true(ran);
     return best;
@@ -113,9 +113,9 @@ static double time_judging(ValueType type, bool has_tolerance, double cmp_second
     g_autoptr(Outcome) outcome = outcome_new(workload);
     outcome->buffers->pdata[0] = make_elements(type, 2, value_is_float(type) ? 4 : 1);
     g_autoptr(Bounds) bounds =
-        judge_needs_bounds(trial, outcome) ? make_bounds(trial, buffer) : NULL;
+        judge_needs_bounds(trial, outcome) ? make_bounds(trial, buffer) : nullptr;
     double best;
-    BEST_SECONDS(best, g_assert_true(judge_needs_bounds(trial, outcome) == (bounds != NULL));
+    BEST_SECONDS(best, g_assert_true(judge_needs_bounds(trial, outcome) == (bounds != nullptr));
                  g_auto(Judgement) judgement = judge_outcome(trial, bounds, outcome);
                  g_assert_true(judgement.verdict == VERDICT_PASS))
     printf("256 MB of %s, %-18s cmp %6.1f ms  judging %6.1f ms  %5.2fx\n", value_type_names[type],
@@ -128,9 +128,9 @@ static double time_judging(ValueType type, bool has_tolerance, double cmp_second
 
 int main(int argc, char **argv)
 {
-    g_autofree char *only = NULL;
+    g_autofree char *only = nullptr;
     const GOptionEntry options[] = {
-        {"only", 0, 0, G_OPTION_ARG_STRING, &only, "Run one half", "derive|judge"}, {0}};
+        {"only", 0, 0, G_OPTION_ARG_STRING, &only, "Run one half", "derive|judge"}, {}};
     Laboratory laboratory = laboratory_open(argc, argv, options);
     double worst = 0;
     for (guint i = 0; i < laboratory.manifests->len && g_strcmp0(only, "judge") != 0; i++) {

@@ -39,7 +39,7 @@ static uint32_t integer_loop(uint32_t value)
     return value;
 }
 
-__attribute__((target("fma"))) static uint32_t fma_loop(uint32_t value)
+[[gnu::target("fma")]] static uint32_t fma_loop(uint32_t value)
 {
     float a = (float)value, b = 1;
     for (uint32_t i = 0; i < TURNS; i++) {
@@ -112,9 +112,9 @@ static const Case cases[] = {
 static void print_row(const char *name, double native, const EmuProgram *program,
                       const Workload *workload, GHashTable *symbols)
 {
-    LEAST_SECONDS(unchecked,
-                  outcome_free(emu_run(program, workload, symbols, &(EmuOptions){.unchecked = true})))
-    LEAST_SECONDS(checked, outcome_free(emu_run(program, workload, symbols, &(EmuOptions){0})))
+    LEAST_SECONDS(unchecked, outcome_free(emu_run(program, workload, symbols,
+                                                  &(EmuOptions){.unchecked = true})))
+    LEAST_SECONDS(checked, outcome_free(emu_run(program, workload, symbols, &(EmuOptions){})))
     printf("%-32s %8.2f %10.2f %7.2fx %9.2f %7.2fx\n", name, 1e3 * native, 1e3 * unchecked,
            unchecked / native, 1e3 * checked, checked / native);
 }
@@ -134,12 +134,13 @@ static bool time_case(const Case *test)
     step->block[0] = 256;
     step_add_buffer_arg(step, "in", 0);
     step_add_buffer_arg(step, "out", 1);
-    g_autoptr(EmuProgram) program = emu_program_new(test->ptx, strlen(test->ptx), test->name, NULL);
+    g_autoptr(EmuProgram) program =
+        emu_program_new(test->ptx, strlen(test->ptx), test->name, nullptr);
     LEAST_SECONDS(native, test->native(in, out, test->threads))
-    print_row(test->name, native, program, workload, NULL);
-    g_autoptr(Outcome) outcome = emu_run(program, workload, NULL, &(EmuOptions){0});
+    print_row(test->name, native, program, workload, nullptr);
+    g_autoptr(Outcome) outcome = emu_run(program, workload, nullptr, &(EmuOptions){});
     return outcome->verdict == VERDICT_PASS &&
-           memcmp(g_bytes_get_data(outcome->buffers->pdata[1], NULL), out, size_bytes) == 0;
+           memcmp(g_bytes_get_data(outcome->buffers->pdata[1], nullptr), out, size_bytes) == 0;
 }
 
 static void time_plaquette(const Laboratory *laboratory)
@@ -148,14 +149,16 @@ static void time_plaquette(const Laboratory *laboratory)
     g_autoptr(Trial) trial = trial_for_seed(manifest, 1);
     const Buffer *links = trial->workload->buffers->pdata[0];
     g_autofree double *sums = g_new(double, SITE_COUNT);
-    LEAST_SECONDS(native, reference(g_bytes_get_data(links->initial, NULL), sums))
+    LEAST_SECONDS(native, reference(g_bytes_get_data(links->initial, nullptr), sums))
     for (guint i = 0; i < laboratory->frontends->len; i++) {
         const Tool *frontend = laboratory->frontends->pdata[i];
-        for (const char *const *opt = (const char *const[]){"3", "0", NULL}; *opt; opt++) {
-            g_autoptr(Specimen) specimen = specimen_new(laboratory, manifest, frontend, *opt, FP_DEFAULT);
+        for (const char *const *opt = (const char *const[]){"3", "0", nullptr}; *opt; opt++) {
+            g_autoptr(Specimen) specimen =
+                specimen_new(laboratory, manifest, frontend, *opt, FP_DEFAULT);
             g_autofree char *name = g_strdup_printf("plaquette %s -O%s", frontend->name, *opt);
             if (specimen)
-                print_row(name, native, specimen->program, trial->workload, specimen->build->symbols);
+                print_row(name, native, specimen->program, trial->workload,
+                          specimen->build->symbols);
         }
     }
 }
@@ -168,7 +171,7 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
         agree &= time_case(&cases[i]);
     if (with_plaquette) {
-        Laboratory laboratory = laboratory_open(argc, argv, (GOptionEntry[]){{0}});
+        Laboratory laboratory = laboratory_open(argc, argv, (GOptionEntry[]){{}});
         time_plaquette(&laboratory);
         laboratory_close(&laboratory);
     }

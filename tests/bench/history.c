@@ -121,16 +121,17 @@ static void add_night(Store *store, unsigned night, unsigned findings)
     run->command = g_strdup("diffkern run --matrix nightly");
     for (unsigned i = 0; i < KERNELS; i++) {
         g_autofree char *kernel = g_strdup_printf("catalogue_%u", i);
-        run_record_add_kernel(run, kernel, kernel, (Hash){0});
+        run_record_add_kernel(run, kernel, kernel, (Hash){});
         add_cells(run, kernel);
     }
     for (unsigned i = 0; i < findings; i++) {
         if (night - i * NIGHTS / FINDINGS < NIGHTS_UNTIL_FIXED)
             add_finding(run, i, blobs);
     }
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     if (!store_begin_run(store, run, &error) ||
-        !store_save_cells(store, run, NULL, blobs, &error) || !store_finish_run(store, run, &error))
+        !store_save_cells(store, run, nullptr, blobs, &error) ||
+        !store_finish_run(store, run, &error))
         g_error("%s", error->message);
 }
 
@@ -145,7 +146,7 @@ static void make_database(const char *path, unsigned nights, unsigned findings)
 {
     if (file_size(path) > 0)
         return;
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     g_autoptr(Store) store = store_open("partial.db", STORE_CREATE, &error);
     if (!store)
         g_error("%s", error->message);
@@ -169,7 +170,8 @@ static Cost measure(unsigned repeats, const char *const *argv)
         struct rusage usage;
         GSpawnFlags flags = G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD |
                             G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL;
-        if (!g_spawn_async(NULL, (char **)argv, NULL, flags, NULL, NULL, &pid, NULL) ||
+        if (!g_spawn_async(nullptr, (char **)argv, nullptr, flags, nullptr, nullptr, &pid,
+                           nullptr) ||
             wait4(pid, &status, 0, &usage) < 0 || status != 0)
             g_error("%s %s failed", argv[0], argv[1]);
         double seconds = (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
@@ -187,15 +189,15 @@ static bool check(const char *what, double value, double limit)
 
 static bool check_growth(const char *what, const char *program, const char *command, const char *id)
 {
-    Cost year = measure(30, (const char *[]){program, command, "--db", "year.db", id, NULL});
-    Cost tenth = measure(30, (const char *[]){program, command, "--db", "tenth.db", id, NULL});
+    Cost year = measure(30, (const char *[]){program, command, "--db", "year.db", id, nullptr});
+    Cost tenth = measure(30, (const char *[]){program, command, "--db", "tenth.db", id, nullptr});
     printf("%s: %.1f ms and %.1f ms\n", command, 1000 * year.seconds, 1000 * tenth.seconds);
     return check(what, year.seconds / tenth.seconds, 2);
 }
 
 int main(int argc, char **argv)
 {
-    g_autofree char *program = argc == 3 ? g_canonicalize_filename(argv[1], NULL) : NULL;
+    g_autofree char *program = argc == 3 ? g_canonicalize_filename(argv[1], nullptr) : nullptr;
     if (!program || g_mkdir_with_parents(argv[2], 0777) != 0 || chdir(argv[2]) != 0) {
         fputs("usage: bench-history DIFFKERN FOLDER\n", stderr);
         return 2;
@@ -203,16 +205,16 @@ int main(int argc, char **argv)
     make_database("passing.db", NIGHTS / 10, 0);
     make_database("tenth.db", NIGHTS / 10, FINDINGS / 10);
     make_database("year.db", NIGHTS, FINDINGS);
-    Cost dump = measure(2, (const char *[]){"sqlite3", "year.db", ".dump", NULL});
+    Cost dump = measure(2, (const char *[]){"sqlite3", "year.db", ".dump", nullptr});
     Cost report =
-        measure(2, (const char *[]){program, "report", "--db", "year.db", "-o", "site", NULL});
+        measure(2, (const char *[]){program, "report", "--db", "year.db", "-o", "site", nullptr});
     printf("year.db: %.0f MB; report: %.2f s; sqlite3 .dump: %.2f s\n", file_size("year.db") / 1e6,
            report.seconds, dump.seconds);
     unsigned passing_cells = NIGHTS / 10 * KERNELS * 4 * FRONTENDS;
     bool is_met = check("report / sqlite3 .dump", report.seconds / dump.seconds, 3);
     is_met &= check("report's memory, MB", report.megabytes, 300);
     is_met &= check("overview, MB", file_size("site/index.html") / 1e6, 2);
-    is_met &= check_growth("list, a year / a tenth", program, "list", NULL);
+    is_met &= check_growth("list, a year / a tenth", program, "list", nullptr);
     is_met &= check_growth("show, a year / a tenth", program, "show", "90");
     is_met &= check("bytes for a passing cell", file_size("passing.db") / passing_cells, 200);
     return !is_met;

@@ -50,7 +50,7 @@ typedef struct {
 static PtxInstruction *instruction_at(const Target *target, guint index)
 {
     PtxStatement *statement = target->body->pdata[index];
-    return statement->kind == PTX_STATEMENT_INSTRUCTION ? &statement->instruction : NULL;
+    return statement->kind == PTX_STATEMENT_INSTRUCTION ? &statement->instruction : nullptr;
 }
 
 static bool respell(const Target *target, PtxInstruction *instruction, MutationKind kind)
@@ -74,7 +74,7 @@ static bool swap_register(const Target *target, PtxOperand *operand)
     size_t prefix = strcspn(operand->name, "0123456789");
     guint back = 1 + (guint)rng_below(target->rng, NEARBY_INSTRUCTIONS);
     const PtxInstruction *other =
-        back <= target->index ? instruction_at(target, target->index - back) : NULL;
+        back <= target->index ? instruction_at(target, target->index - back) : nullptr;
     if (!other || other->operand_count == 0 || other->operands[0].kind != PTX_OPERAND_NAME)
         return false;
     const char *name = other->operands[0].name;
@@ -134,18 +134,18 @@ static bool change(const Target *target, MutationKind kind)
 
 static void describe(GString *description, const PtxStatement *statement)
 {
-    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GString) text = g_string_new(nullptr);
     ptx_print_statement(text, statement);
     g_string_append(description, g_strstrip(g_strdelimit(text->str, "\t", ' ')));
 }
 
 char *mutate_ptx(const char *ptx, MutationKind kind, Rng *rng, GString *description)
 {
-    g_autoptr(PtxModule) module = ptx_parse(ptx, strlen(ptx), "original.ptx", NULL);
+    g_autoptr(PtxModule) module = ptx_parse(ptx, strlen(ptx), "original.ptx", nullptr);
     g_autoptr(GArray) targets = g_array_new(FALSE, FALSE, sizeof(Target));
     for (guint i = 0; i < module->statements->len; i++) {
         const PtxStatement *top = module->statements->pdata[i];
-        GPtrArray *body = top->kind == PTX_STATEMENT_FUNCTION ? top->function->body : NULL;
+        GPtrArray *body = top->kind == PTX_STATEMENT_FUNCTION ? top->function->body : nullptr;
         for (Target target = {module, body, 0, rng}; body && target.index < body->len;
              target.index++) {
             if (instruction_at(&target, target.index))
@@ -166,5 +166,5 @@ char *mutate_ptx(const char *ptx, MutationKind kind, Rng *rng, GString *descript
             describe(description, statement);
         return ptx_print(module);
     }
-    return NULL;
+    return nullptr;
 }

@@ -18,6 +18,6 @@ enum {
 
 extern const char *const mutation_kind_names[MUTATION_KIND_COUNT];
 
-/* The changed module, or NULL if no instruction suits this kind. Appends the instruction, as it was
+/* The changed module, or null if no instruction suits this kind. Appends the instruction, as it was
  * and as it is, to `description`. */
 char *mutate_ptx(const char *ptx, MutationKind kind, Rng *rng, GString *description);

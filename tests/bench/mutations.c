@@ -77,8 +77,8 @@ static const Bounds *bounds_of(Subject *subject, FpMode fp, int seed)
 {
     const GPtrArray *frontends = subject->laboratory->frontends;
     for (guint i = frontends->len; i > 0 && !subject->donors[fp]; i--)
-        subject->donors[fp] =
-            specimen_new(subject->laboratory, subject->manifest, frontends->pdata[i - 1], NULL, fp);
+        subject->donors[fp] = specimen_new(subject->laboratory, subject->manifest,
+                                           frontends->pdata[i - 1], nullptr, fp);
     if (!subject->bounds[fp][seed])
         subject->bounds[fp][seed] = bounds_from(subject->donors[fp], trial_of(subject, seed), fp);
     return subject->bounds[fp][seed];
@@ -97,7 +97,8 @@ static Verdict verdict_of(Subject *subject, FpMode fp, int seed, const Outcome *
     if (outcome->verdict != VERDICT_PASS)
         return outcome->verdict;
     const Trial *trial = trial_of(subject, seed);
-    const Bounds *bounds = judge_needs_bounds(trial, outcome) ? bounds_of(subject, fp, seed) : NULL;
+    const Bounds *bounds =
+        judge_needs_bounds(trial, outcome) ? bounds_of(subject, fp, seed) : nullptr;
     g_auto(Judgement) judgement = judge_outcome(trial, bounds, outcome);
     return judgement.verdict;
 }
@@ -107,7 +108,7 @@ static bool fails_plainly(const Trial *trial, const Outcome *outcome, double tol
     if (outcome->verdict != VERDICT_PASS)
         return true;
     g_autoptr(GArray) outputs = g_array_copy(trial->outputs);
-    g_array_set_clear_func(outputs, NULL);
+    g_array_set_clear_func(outputs, nullptr);
     for (guint i = 0; i < outputs->len; i++) {
         Expected *expected = &g_array_index(outputs, Expected, i);
         const Buffer *buffer = trial->workload->buffers->pdata[expected->buffer];
@@ -116,7 +117,7 @@ static bool fails_plainly(const Trial *trial, const Outcome *outcome, double tol
     }
     Trial plain = *trial;
     plain.outputs = outputs;
-    g_auto(Judgement) judgement = judge_outcome(&plain, NULL, outcome);
+    g_auto(Judgement) judgement = judge_outcome(&plain, nullptr, outcome);
     return judgement.verdict == VERDICT_MISMATCH;
 }
 
@@ -172,7 +173,7 @@ static void measure(Subject *subject, int seed, const Outcome *original, const O
 static Fate try_mutant(Subject *subject, Original *original, const char *ptx, MutationKind kind)
 {
     Fate fate = {.changes = kind == MUTATION_BARRIER};
-    g_autoptr(EmuProgram) program = emu_program_new(ptx, strlen(ptx), "mutant.ptx", NULL);
+    g_autoptr(EmuProgram) program = emu_program_new(ptx, strlen(ptx), "mutant.ptx", nullptr);
     GHashTable *symbols = original->specimen->build->symbols;
     for (int seed = 0; program && seed < subject->seeds; seed++) {
         const Trial *trial = trial_of(subject, seed);
@@ -227,19 +228,19 @@ static void mutate_kernel(Subject *subject, unsigned wanted, Scores *scores)
         originals[count].frontend = tool->name;
         originals[count].specimen =
             specimen_new(subject->laboratory, subject->manifest, tool, "3", FP_DEFAULT);
-        count += originals[count].specimen != NULL;
+        count += originals[count].specimen != nullptr;
     }
     Rng rng = rng_new(1, manifest_name(subject->manifest));
-    g_autoptr(GHashTable) tried = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) tried = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
     for (unsigned draw = 0, found = 0;
          count > 0 && found < wanted && draw < DRAWS_PER_MUTANT * wanted; draw++) {
         Original *original = &originals[rng_below(&rng, count)];
         MutationKind kind = draw % MUTATION_KIND_COUNT;
-        g_autoptr(GString) description = g_string_new(NULL);
+        g_autoptr(GString) description = g_string_new(nullptr);
         g_string_printf(description, "%s, %s, ", manifest_name(subject->manifest),
                         original->frontend);
-        g_autofree char *ptx = mutate_ptx(g_bytes_get_data(original->specimen->build->output, NULL),
-                                          kind, &rng, description);
+        g_autofree char *ptx = mutate_ptx(
+            g_bytes_get_data(original->specimen->build->output, nullptr), kind, &rng, description);
         if (!ptx || !g_hash_table_add(tried, g_strdup(description->str)))
             continue;
         Fate fate = try_mutant(subject, original, ptx, kind);
@@ -290,7 +291,7 @@ static void print_row(const char *name, const Score *score)
 static Score print_table(const char *title, const char *const *names, const Score *scores,
                          size_t count)
 {
-    Score all = {0};
+    Score all = {};
     printf("\n%-10s %6s %13s %13s %13s\n", title, "of", "diffkern", "plain 1e-6", "plain 1e-4");
     for (size_t i = 0; i < count; i++) {
         print_row(names[i], &scores[i]);
@@ -305,16 +306,16 @@ static Score print_table(const char *title, const char *const *names, const Scor
 int main(int argc, char **argv)
 {
     int count = 400, seeds = 20;
-    g_autofree char *only = NULL;
+    g_autofree char *only = nullptr;
     const GOptionEntry options[] = {
         {"count", 0, 0, G_OPTION_ARG_INT, &count, "Mutants that change behaviour (400)", "N"},
         {"seeds", 0, 0, G_OPTION_ARG_INT, &seeds, "Seeds (20)", "N"},
         {"only", 0, 0, G_OPTION_ARG_STRING, &only, "Run one half", "mutants|alarms"},
-        {0},
+        {},
     };
     Laboratory laboratory = laboratory_open(argc, argv, options);
     setlinebuf(stdout);
-    Scores scores = {0};
+    Scores scores = {};
     guint kernels = laboratory.manifests->len;
     for (guint i = 0; i < kernels; i++) {
         Subject subject = {.laboratory = &laboratory,

@@ -22,7 +22,7 @@ typedef struct {
     EmuProgram *program;
 } Specimen;
 
-/* NULL if this front end cannot build the kernel. A NULL `opt` asks for the donor. */
+/* null if this front end cannot build the kernel. A null `opt` asks for the donor. */
 Specimen *specimen_new(const Laboratory *laboratory, const Manifest *manifest, const Tool *frontend,
                        const char *opt, FpMode fp);
 void specimen_free(Specimen *specimen);

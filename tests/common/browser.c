@@ -29,11 +29,11 @@ static json_t *receive(Browser *browser)
 {
     static const char *const forbidden[] = {
         "Runtime.consoleAPICalled",     "Runtime.exceptionThrown", "Log.entryAdded",
-        "Page.javascriptDialogOpening", "Network.loadingFailed",   NULL};
-    g_autofree char *text = NULL;
+        "Page.javascriptDialogOpening", "Network.loadingFailed",   nullptr};
+    g_autofree char *text = nullptr;
     size_t capacity = 0;
     cr_assert_gt(getdelim(&text, &capacity, '\0', browser->replies), 0, "Chromium has ended");
-    json_t *message = json_loads(text, 0, NULL);
+    json_t *message = json_loads(text, 0, nullptr);
     const char *method = text_at(message, "method");
     cr_assert(!g_strv_contains(forbidden, method) && !json_object_get(message, "error"), "%s",
               text);
@@ -67,7 +67,7 @@ static void tell(Browser *browser, const char *method, json_t *parameters)
     json_decref(ask(browser, method, parameters));
 }
 
-static void end_with_parent(G_GNUC_UNUSED gpointer unused)
+static void end_with_parent([[maybe_unused]] gpointer unused)
 {
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -90,15 +90,15 @@ static void launch(Browser *browser)
                           "--no-proxy-server",
                           "--host-resolver-rules=MAP * ~NOTFOUND",
                           "about:blank",
-                          NULL};
+                          nullptr};
     int down[2], up[2];
     cr_assert(pipe2(down, O_CLOEXEC) == 0 && pipe2(up, O_CLOEXEC) == 0);
     cr_assert(g_spawn_async_with_pipes_and_fds(
-        NULL, argv, (const char *const *)environment,
+        nullptr, argv, (const char *const *)environment,
         G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL |
             G_SPAWN_STDERR_TO_DEV_NULL,
-        end_with_parent, NULL, -1, -1, -1, (int[]){down[0], up[1]}, (int[]){3, 4}, 2, &browser->pid,
-        NULL, NULL, NULL, NULL));
+        end_with_parent, nullptr, -1, -1, -1, (int[]){down[0], up[1]}, (int[]){3, 4}, 2,
+        &browser->pid, nullptr, nullptr, nullptr, nullptr));
     close(down[0]);
     close(up[1]);
     browser->requests = fdopen(down[1], "w");
@@ -121,7 +121,7 @@ Browser *browser_start(void)
     browser->session = g_strdup(text_at(attached, "sessionId"));
     const char *domains[] = {"Runtime.enable", "Log.enable", "Network.enable", "Page.enable"};
     for (size_t i = 0; i < G_N_ELEMENTS(domains); i++)
-        tell(browser, domains[i], NULL);
+        tell(browser, domains[i], nullptr);
     return browser;
 }
 
@@ -129,7 +129,7 @@ void browser_stop(Browser *browser)
 {
     browser_expect(browser, "'every event is in'", "every event is in");
     kill(-browser->pid, SIGKILL);
-    waitpid(browser->pid, NULL, 0);
+    waitpid(browser->pid, nullptr, 0);
     fclose(browser->requests);
     fclose(browser->replies);
     g_free(browser->session);
@@ -146,8 +146,8 @@ void browser_wait_for_load(Browser *browser)
 void browser_open(Browser *browser, const char *path)
 {
     g_autofree char *folder = g_get_current_dir();
-    g_autofree char *base = g_filename_to_uri(folder, NULL, NULL);
-    g_autofree char *url = g_strconcat(base, "/", path, NULL);
+    g_autofree char *base = g_filename_to_uri(folder, nullptr, nullptr);
+    g_autofree char *url = g_strconcat(base, "/", path, nullptr);
     browser_run(browser, "0");
     browser->loads = 0;
     tell(browser, "Page.navigate", json_pack("{ss}", "url", url));

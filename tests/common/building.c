@@ -13,7 +13,7 @@ void bench_restart(unsigned timeout_ms)
 
 static void open_builder(void)
 {
-    g_autofree char *cache = g_canonicalize_filename("cache", NULL);
+    g_autofree char *cache = g_canonicalize_filename("cache", nullptr);
     g_setenv("XDG_CACHE_HOME", cache, TRUE);
     g_setenv("DIFFKERN_TRACE", "trace", TRUE);
     bench_restart(120000);
@@ -23,7 +23,7 @@ static void open_builder(void)
 void bench_open_real(void)
 {
     fixture_enter_scratch();
-    bench.toolbox = toolbox_discover(NULL);
+    bench.toolbox = toolbox_discover(nullptr);
     cr_assert_not_null(bench.toolbox);
     open_builder();
 }
@@ -44,9 +44,9 @@ void bench_close(void)
 
 unsigned bench_commands(void)
 {
-    g_autofree char *trace = NULL;
+    g_autofree char *trace = nullptr;
     unsigned count = 0;
-    if (g_file_get_contents("trace", &trace, NULL, NULL)) {
+    if (g_file_get_contents("trace", &trace, nullptr, nullptr)) {
         for (const char *at = trace; *at; at++)
             count += *at == '\n';
     }
@@ -57,7 +57,7 @@ unsigned bench_commands(void)
 static const Tool *find_tool(ToolKind kind, Language language, bool newest)
 {
     const GPtrArray *tools = toolbox_tools(bench.toolbox);
-    const Tool *found = NULL;
+    const Tool *found = nullptr;
     for (unsigned i = 0; i < tools->len && (newest || !found); i++) {
         const Tool *tool = tools->pdata[i];
         const char *part = language == LANGUAGE_CUDA ? tool->clang : tool->library;
@@ -90,8 +90,8 @@ Source *bench_source(Language language, const char *path, const char *text)
 Source *bench_data(const char *name)
 {
     g_autofree char *folder = fixture_source_path("tests/toolchains/data");
-    g_autofree char *path = g_build_filename(folder, name, NULL);
-    g_autoptr(GError) error = NULL;
+    g_autofree char *path = g_build_filename(folder, name, nullptr);
+    g_autoptr(GError) error = nullptr;
     Source *source = source_load(path, &error);
     assert_no_error(error);
     g_ptr_array_add(source->entries, g_strdup("k"));
@@ -100,7 +100,7 @@ Source *bench_data(const char *name)
 
 static FrontendRequest parse_settings(const char *settings)
 {
-    FrontendRequest request = {0};
+    FrontendRequest request = {};
     g_auto(GStrv) words = g_strsplit_set(settings, " =", -1);
     for (char **word = words; *word; word += 2) {
         request.emit_ir |= g_str_equal(word[0], "emit_ir");
@@ -126,8 +126,8 @@ static Build *expect(Build *build, const GError *error, Verdict expected)
 Build *bench_compile(const Tool *tool, const Source *source, const char *settings, Verdict expected)
 {
     FrontendRequest request = parse_settings(settings);
-    axes_set(&request.axes, AXIS_FRONTEND, tool ? tool->name : NULL);
-    g_autoptr(GError) error = NULL;
+    axes_set(&request.axes, AXIS_FRONTEND, tool ? tool->name : nullptr);
+    g_autoptr(GError) error = nullptr;
     Build *build = build_frontend(bench.builder, source, &request, &error);
     return expect(build, error, expected);
 }
@@ -136,12 +136,12 @@ Build *bench_assemble(const Tool *tool, GBytes *ptx, const char *settings, Verdi
 {
     Axes axes = parse_settings(settings).axes;
     axes_set(&axes, AXIS_PTXAS, tool->name);
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     Build *build = build_assemble(bench.builder, ptx, &axes, &error);
     return expect(build, error, expected);
 }
 
 const char *bench_text(const Build *build)
 {
-    return g_bytes_get_data(build->output, NULL);
+    return g_bytes_get_data(build->output, nullptr);
 }

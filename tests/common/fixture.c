@@ -9,19 +9,19 @@
 static char *scratch;
 
 /* Workers and data files are found through the diffkern program, not the test program. */
-__attribute__((constructor)) static void name_program(void)
+[[gnu::constructor]] static void name_program(void)
 {
     g_setenv("DIFFKERN_PROGRAM", DK_TEST_PROGRAM, FALSE);
 }
 
 char *fixture_source_path(const char *relative)
 {
-    return g_build_filename(DK_TEST_ROOT, relative, NULL);
+    return g_build_filename(DK_TEST_ROOT, relative, nullptr);
 }
 
 void fixture_enter_scratch(void)
 {
-    scratch = g_dir_make_tmp("diffkern-test-XXXXXX", NULL);
+    scratch = g_dir_make_tmp("diffkern-test-XXXXXX", nullptr);
     cr_assert(scratch && chdir(scratch) == 0);
 }
 
@@ -33,7 +33,7 @@ void fixture_leave_scratch(void)
 
 void fixture_write(const char *path, const char *text)
 {
-    cr_assert(files_write(path, text, strlen(text), NULL), "cannot write %s", path);
+    cr_assert(files_write(path, text, strlen(text), nullptr), "cannot write %s", path);
     if (g_str_has_prefix(text, "#!"))
         chmod(path, 0755);
 }
@@ -45,13 +45,13 @@ ProcessResult fixture_diffkern(int status, const char *arguments, ...)
     g_autofree char *words = g_strdup_vprintf(arguments, values);
     va_end(values);
     g_autofree char *program = g_shell_quote(g_getenv("DIFFKERN_PROGRAM"));
-    g_autofree char *line = g_strjoin(" ", program, words, NULL);
-    g_auto(GStrv) argv = NULL;
-    cr_assert(g_shell_parse_argv(line, NULL, &argv, NULL));
+    g_autofree char *line = g_strjoin(" ", program, words, nullptr);
+    g_auto(GStrv) argv = nullptr;
+    cr_assert(g_shell_parse_argv(line, nullptr, &argv, nullptr));
 
     ProcessResult result;
     ProcessSpec spec = {.argv = (const char *const *)argv, .timeout_ms = 600 * 1000};
-    cr_assert(process_run(&spec, &result, NULL), "cannot run %s", line);
+    cr_assert(process_run(&spec, &result, nullptr), "cannot run %s", line);
     g_autofree char *end = process_describe_end(&result);
     cr_assert(result.end == PROCESS_EXITED && result.code == status,
               "diffkern %s\n%s, not with status %d\n%.4000s\n%.4000s", words, end, status,
@@ -61,7 +61,7 @@ ProcessResult fixture_diffkern(int status, const char *arguments, ...)
 
 const char *fixture_stdout(const ProcessResult *result)
 {
-    return g_bytes_get_data(result->output, NULL);
+    return g_bytes_get_data(result->output, nullptr);
 }
 
 json_t *fixture_json(const ProcessResult *result)

@@ -19,7 +19,7 @@ static void write_folder(const char *name, const char *source_name, const char *
                   "{ for (int t = 0; t < 32; t++) out[t] = in[t] + 1; }\n"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
-        g_autofree char *path = g_build_filename(name, files[i][0], NULL);
+        g_autofree char *path = g_build_filename(name, files[i][0], nullptr);
         fixture_write(path, files[i][1]);
     }
 }
@@ -51,9 +51,9 @@ void kernels_use_stand_in_gpu(void)
     if (!DK_HAVE_CUDA_DRIVER)
         cr_skip_test("diffkern was built without cuda.h");
     g_autofree char *source = fixture_source_path("tests/harness/data/stand_in_driver.c");
-    const char *argv[] = {"cc", "-shared", "-fPIC", "-o", "libcuda.so.1", source, NULL};
-    g_auto(ProcessResult) result = {0};
-    cr_assert(process_run(&(ProcessSpec){.argv = argv}, &result, NULL));
+    const char *argv[] = {"cc", "-shared", "-fPIC", "-o", "libcuda.so.1", source, nullptr};
+    g_auto(ProcessResult) result = {};
+    cr_assert(process_run(&(ProcessSpec){.argv = argv}, &result, nullptr));
     cr_assert(process_succeeded(&result), "%s", result.log);
     g_autofree char *here = g_get_current_dir();
     g_setenv("LD_LIBRARY_PATH", here, TRUE);
@@ -61,12 +61,12 @@ void kernels_use_stand_in_gpu(void)
 
 static bool can_select(const char *list)
 {
-    g_autoptr(Toolbox) toolbox = toolbox_discover(NULL);
+    g_autoptr(Toolbox) toolbox = toolbox_discover(nullptr);
     g_auto(GStrv) values = g_strsplit(list, ",", 0);
     bool found = true;
     for (char **value = values; found && *value; value++) {
-        g_autoptr(GPtrArray) tools = toolbox_select_frontends(toolbox, *value, NULL);
-        found = tools != NULL;
+        g_autoptr(GPtrArray) tools = toolbox_select_frontends(toolbox, *value, nullptr);
+        found = tools != nullptr;
     }
     return found;
 }

@@ -16,7 +16,7 @@ void kernels_use_stand_in_gpu(void);
 /* Skips the test, visibly, unless `diffkern run` can select these front ends. */
 void kernels_require_frontends(const char *list);
 
-/* How many of a run's "cells" or "findings" have `key` equal to `value` (NULL is null). */
+/* How many of a run's "cells" or "findings" have `key` equal to `value` (null is null). */
 size_t kernels_count(const json_t *run, const char *list, const char *key, const char *value);
 
 /* Requires that the run has just one finding, with this verdict and blame, and returns it. */

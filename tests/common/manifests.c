@@ -4,26 +4,26 @@
 Manifest *manifests_try(const char *rest, GError **error)
 {
     g_autofree char *text =
-        g_strconcat("source: kernel.cu\nentry: k\nlaunch: {grid: 1, block: 4}\n", rest, NULL);
+        g_strconcat("source: kernel.cu\nentry: k\nlaunch: {grid: 1, block: 4}\n", rest, nullptr);
     if (!g_file_test("kernel.cu", G_FILE_TEST_EXISTS))
         fixture_write("kernel.cu", "");
     fixture_write("kernel.yaml", text);
-    return manifest_load("kernel.yaml", NULL, error);
+    return manifest_load("kernel.yaml", nullptr, error);
 }
 
 Trial *manifests_try_trial(const char *reference, const char *rest, GError **error)
 {
-    g_autofree char *text = g_strconcat(reference ? "reference: host.c\n" : "", rest, NULL);
+    g_autofree char *text = g_strconcat(reference ? "reference: host.c\n" : "", rest, nullptr);
     if (reference)
         fixture_write("host.c", reference);
     g_autoptr(Manifest) manifest = manifests_try(text, error);
     TrialRequest request = {.seed = 1, .timeout_ms = 60000};
-    return manifest ? manifest_trial(manifest, &request, error) : NULL;
+    return manifest ? manifest_trial(manifest, &request, error) : nullptr;
 }
 
 Trial *manifests_trial(const char *reference, const char *rest)
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     Trial *trial = manifests_try_trial(reference, rest, &error);
     assert_no_error(error);
     return trial;
@@ -31,7 +31,7 @@ Trial *manifests_trial(const char *reference, const char *rest)
 
 const void *manifests_initial(const Trial *trial, unsigned buffer)
 {
-    return g_bytes_get_data(((Buffer *)trial->workload->buffers->pdata[buffer])->initial, NULL);
+    return g_bytes_get_data(((Buffer *)trial->workload->buffers->pdata[buffer])->initial, nullptr);
 }
 
 const Expected *manifests_output(const Trial *trial, unsigned output)
@@ -43,5 +43,5 @@ const Expected *manifests_output(const Trial *trial, unsigned output)
 const void *manifests_expected(const Trial *trial, unsigned output)
 {
     cr_assert_eq(trial->verdict, VERDICT_PASS, "%s", trial->detail);
-    return g_bytes_get_data(manifests_output(trial, output)->bits, NULL);
+    return g_bytes_get_data(manifests_output(trial, output)->bits, nullptr);
 }

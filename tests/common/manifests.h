@@ -8,7 +8,7 @@
  * writes an empty kernel.cu, unless there is one. */
 Manifest *manifests_try(const char *rest, GError **error);
 
-/* The trial for seed 1 of such a manifest, whose line 4 names `reference`, if that is not NULL. */
+/* The trial for seed 1 of such a manifest, whose line 4 names `reference`, if that is not null. */
 Trial *manifests_try_trial(const char *reference, const char *rest, GError **error);
 Trial *manifests_trial(const char *reference, const char *rest);
 

@@ -48,13 +48,13 @@ static void apply_settings(Axes *axes, const char *settings)
         int axis = 0;
         while (strcmp(axis_table[axis].key, word[0]) != 0)
             axis++;
-        axes_set(axes, (Axis)axis, strcmp(word[1], "-") == 0 ? NULL : word[1]);
+        axes_set(axes, (Axis)axis, strcmp(word[1], "-") == 0 ? nullptr : word[1]);
     }
 }
 
 CellRecord *sample_cell(RunRecord *run, const char *kernel, const char *settings, Verdict verdict)
 {
-    Axes axes = {0};
+    Axes axes = {};
     apply_settings(&axes, "frontend=llvm@19.1.7 opt=3 bounds=off arch=sm_90 on=emu seed=1");
     apply_settings(&axes, settings);
     CellRecord *cell = cell_record_new(kernel, &axes);
@@ -64,7 +64,7 @@ CellRecord *sample_cell(RunRecord *run, const char *kernel, const char *settings
     if (verdict == VERDICT_COMPILER_CRASH || verdict == VERDICT_COMPILE_ERROR)
         cell->log = hash_of(SAMPLE_HOSTILE);
     if (verdict != VERDICT_PASS)
-        cell->detail = g_strconcat("why it is ", verdict_names[verdict], NULL);
+        cell->detail = g_strconcat("why it is ", verdict_names[verdict], nullptr);
     g_ptr_array_add(run->cells, cell);
     if (!run_record_kernel(run, kernel)) {
         g_autoptr(GBytes) source = source_bytes();
@@ -107,7 +107,7 @@ FindingRecord *sample_finding(RunRecord *run, const char *kernel)
     finding->family = g_intern_string("llvm");
     finding->summary = g_strdup("wrong under an old LLVM");
     finding->evidence = g_strdup("The PTX is wrong in the emulator.");
-    finding->rerun = g_strconcat("diffkern run ", kernel, NULL);
+    finding->rerun = g_strconcat("diffkern run ", kernel, nullptr);
     if (finding->verdict == VERDICT_MISMATCH) {
         finding->output = g_intern_string("out");
         finding->mismatch = sample_mismatch();
@@ -141,7 +141,7 @@ RunRecord *sample_save(RunRecord *run)
     g_ptr_array_add(blobs, sample_bytes(wrong_ptx));
     g_ptr_array_add(blobs, sample_bytes(SAMPLE_HOSTILE));
     g_ptr_array_add(blobs, source_bytes());
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     g_autoptr(Store) store = store_open("diffkern.db", STORE_CREATE, &error);
     if (store && store_begin_run(store, run, &error) &&
         store_save_cells(store, run, run->cells, blobs, &error))

@@ -6,7 +6,7 @@
 
 void stand_in_setenv(const char *variable, const char *relative)
 {
-    g_autofree char *path = g_canonicalize_filename(relative, NULL);
+    g_autofree char *path = g_canonicalize_filename(relative, nullptr);
     g_setenv(variable, path, TRUE);
 }
 
@@ -45,17 +45,18 @@ void stand_in_clang(const char *path, const char *version)
 
 unsigned stand_in_starts(void)
 {
-    g_autofree char *text = NULL;
+    g_autofree char *text = nullptr;
     size_t size = 0;
-    g_file_get_contents("starts", &text, &size, NULL);
+    g_file_get_contents("starts", &text, &size, nullptr);
     remove("starts");
     return (unsigned)size;
 }
 
 void stand_in_toolkit(const char *folder, int version)
 {
-    g_autofree char *header = g_build_filename(folder, "include/cuda.h", NULL);
-    g_autofree char *libdevice = g_build_filename(folder, "nvvm/libdevice/libdevice.10.bc", NULL);
+    g_autofree char *header = g_build_filename(folder, "include/cuda.h", nullptr);
+    g_autofree char *libdevice =
+        g_build_filename(folder, "nvvm/libdevice/libdevice.10.bc", nullptr);
     g_autofree char *text = g_strdup_printf("#define CUDA_VERSION %d\n", version);
     fixture_write(header, text);
     fixture_write(libdevice, text);
@@ -66,9 +67,9 @@ void stand_in_library(const char *path, const char *source)
     fixture_write(path, "");
     fixture_write("library.c", source);
     ProcessSpec spec = {
-        .argv = (const char *[]){"cc", "-w", "-shared", "-fPIC", "library.c", "-o", path, NULL}};
-    g_auto(ProcessResult) result = {0};
-    cr_assert(process_run(&spec, &result, NULL) && process_succeeded(&result), "%s", result.log);
+        .argv = (const char *[]){"cc", "-w", "-shared", "-fPIC", "library.c", "-o", path, nullptr}};
+    g_auto(ProcessResult) result = {};
+    cr_assert(process_run(&spec, &result, nullptr) && process_succeeded(&result), "%s", result.log);
 }
 
 void stand_in_32_bit_library(const char *path)
@@ -83,6 +84,6 @@ void stand_in_32_bit_library(const char *path)
 void expect_diffkern(int status, const char *arguments, const char *text)
 {
     g_auto(ProcessResult) result = fixture_diffkern(status, "%s", arguments);
-    g_autofree char *both = g_strconcat(fixture_stdout(&result), result.log, NULL);
+    g_autofree char *both = g_strconcat(fixture_stdout(&result), result.log, nullptr);
     assert_contains(both, text);
 }

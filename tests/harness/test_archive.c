@@ -8,7 +8,7 @@ Test(archive, runs_the_catalogue_and_writes_a_report_wherever_it_is_unpacked)
 {
     kernels_require_frontends("llvm@14,nvrtc");
     g_autofree char *build = g_path_get_dirname(g_getenv("DIFFKERN_PROGRAM"));
-    g_autofree char *page = g_build_filename(build, "packaging/diffkern.1", NULL);
+    g_autofree char *page = g_build_filename(build, "packaging/diffkern.1", nullptr);
     if (!g_file_test(page, G_FILE_TEST_EXISTS))
         cr_skip_test("the man page is not built; run ninja with no target");
     g_autofree char *script = fixture_source_path("packaging/archive.sh");
@@ -17,9 +17,9 @@ Test(archive, runs_the_catalogue_and_writes_a_report_wherever_it_is_unpacked)
         "&& "
         "cd my*/share && grep -q 'diffkern run' man/man1/diffkern.1 && "
         "test -s bash-completion/completions/diffkern -a -s doc/diffkern/docs/toolchains.md";
-    g_auto(ProcessResult) result = {0};
-    ProcessSpec spec = {.argv = (const char *[]){"sh", "-c", unpack, script, build, NULL}};
-    cr_assert(process_run(&spec, &result, NULL) && process_succeeded(&result), "%s", result.log);
+    g_auto(ProcessResult) result = {};
+    ProcessSpec spec = {.argv = (const char *[]){"sh", "-c", unpack, script, build, nullptr}};
+    cr_assert(process_run(&spec, &result, nullptr) && process_succeeded(&result), "%s", result.log);
 
     stand_in_setenv("DIFFKERN_PROGRAM", "my tools é/bin/diffkern");
     expect_diffkern(0,

@@ -34,7 +34,7 @@ static CellRecord *parse_cell(const char *row)
                                       "default",
                                       "baseline",
                                       "sm_90",
-                                      place[1] ? place[0] : NULL,
+                                      place[1] ? place[0] : nullptr,
                                       place[1],
                                       place[1] ? "gpu" : "emu",
                                       "1"};
@@ -50,10 +50,10 @@ static CellRecord *parse_cell(const char *row)
         cell->verdict == VERDICT_COMPILER_CRASH || cell->verdict == VERDICT_COMPILE_ERROR;
     cell->stage = !unbuilt ? STAGE_LAUNCH : place[1] ? STAGE_ASSEMBLER : STAGE_FRONTEND;
     if (cell->stage != STAGE_FRONTEND)
-        cell->ptx = hash_add_text(hash_add_text((Hash){0}, words[0]), words[1]);
+        cell->ptx = hash_add_text(hash_add_text((Hash){}, words[0]), words[1]);
     if (place[1] && !unbuilt)
         cell->cubin = hash_add_text(cell->ptx, words[2]);
-    cell->result = hash_add_text((Hash){0}, row);
+    cell->result = hash_add_text((Hash){}, row);
     return cell;
 }
 
@@ -77,13 +77,13 @@ static void check(const char *rows, const char *expected, const char *phrase)
         const FindingRecord *finding = findings->pdata[i];
         g_string_append_printf(found, "%s%s %s", i ? "; " : "", verdict_names[finding->verdict],
                                blame_names[finding->blame]);
-        cr_assert_eq(finding->experiment != NULL, finding->blame == BLAME_UNKNOWN);
+        cr_assert_eq(finding->experiment != nullptr, finding->blame == BLAME_UNKNOWN);
         assert_lacks(finding->evidence, "{}");
     }
     cr_assert_str_eq(found->str, expected, "found '%s' for: %s", found->str, rows);
     if (phrase) {
         const FindingRecord *first = findings->pdata[0];
-        g_autofree char *text = g_strjoin("\n", first->summary, first->evidence, NULL);
+        g_autofree char *text = g_strjoin("\n", first->summary, first->evidence, nullptr);
         assert_contains(text, phrase);
     }
 }
@@ -106,8 +106,8 @@ Test(blame, says_which_flag_separates_and_since_which_version)
 
 Test(blame, a_pass_on_other_inputs_or_source_is_no_witness)
 {
-    check("llvm@14 3 emu mismatch; llvm@19 3 emu pass seed=2", "mismatch unknown", NULL);
-    check("llvm@14 3 emu mismatch; llvm@19 3 emu pass bounds=on", "mismatch unknown", NULL);
+    check("llvm@14 3 emu mismatch; llvm@19 3 emu pass seed=2", "mismatch unknown", nullptr);
+    check("llvm@14 3 emu mismatch; llvm@19 3 emu pass bounds=on", "mismatch unknown", nullptr);
 }
 
 Test(blame, undefined_behaviour_comes_before_any_compiler)
@@ -119,20 +119,20 @@ Test(blame, undefined_behaviour_comes_before_any_compiler)
 Test(blame, a_compilers_own_fault_is_not_taken_for_a_failed_check)
 {
     check("llvm@19 0 emu fault; llvm@19 0 emu fault ub-checks; llvm@14 0 emu pass",
-          "fault frontend", NULL);
+          "fault frontend", nullptr);
 }
 
 Test(blame, a_race_in_every_unoptimised_build_is_the_kernels)
 {
     check("llvm@19 0 emu race; nvrtc@13 0 emu race; llvm@19 3 emu pass; "
           "llvm@19 3 12.4/3 mismatch; llvm@19 3 12.4/0 pass",
-          "race kernel", NULL);
+          "race kernel", nullptr);
 }
 
 Test(blame, bounds_checks_that_always_trap_convict_the_unchecked_build_too)
 {
     check("llvm@19 0 emu fault bounds=on; llvm@19 3 emu mismatch; llvm@19 0 emu pass",
-          "fault kernel", NULL);
+          "fault kernel", nullptr);
 }
 
 Test(blame, ptxas_is_accused_only_of_ptx_that_is_right)
@@ -164,15 +164,16 @@ Test(blame, two_families_against_the_reference_blame_the_kernel)
 {
     check("llvm@19 0 emu mismatch agrees; nvrtc@13 0 emu mismatch agrees", "mismatch kernel",
           "equally in the reference");
-    check("llvm@19 0 emu mismatch agrees; llvm@14 0 emu mismatch agrees", "mismatch unknown", NULL);
-    check("llvm@19 0 emu mismatch agrees; nvrtc@13 0 emu mismatch", "mismatch unknown", NULL);
+    check("llvm@19 0 emu mismatch agrees; llvm@14 0 emu mismatch agrees", "mismatch unknown",
+          nullptr);
+    check("llvm@19 0 emu mismatch agrees; nvrtc@13 0 emu mismatch", "mismatch unknown", nullptr);
 }
 
 Test(blame, references_that_differ_blame_the_host)
 {
     check("llvm@19 0 emu pass; llvm@19 0 emu mismatch host_cpu=znver2 hosts agrees; "
           "nvrtc@13 0 emu pass; nvrtc@13 0 emu mismatch host_cpu=znver2 hosts agrees",
-          "mismatch host", NULL);
+          "mismatch host", nullptr);
 }
 
 Test(blame, without_a_reference_only_agreeing_anchors_accuse)
@@ -181,7 +182,7 @@ Test(blame, without_a_reference_only_agreeing_anchors_accuse)
           "unoptimised builds disagree");
     check("llvm@19 0 emu pass anchored anchor; llvm@14 0 emu pass anchored; "
           "llvm@14 3 emu mismatch anchored",
-          "mismatch frontend", NULL);
+          "mismatch frontend", nullptr);
 }
 
 Test(blame, one_build_alone_checks_nothing)
@@ -193,30 +194,30 @@ Test(blame, one_build_alone_checks_nothing)
 
 Test(blame, a_kernel_that_ends_on_the_gpu_does_not_hang)
 {
-    check("llvm@19 3 emu hang; llvm@19 3 12.4/3 pass", "", NULL);
+    check("llvm@19 3 emu hang; llvm@19 3 12.4/3 pass", "", nullptr);
 }
 
 Test(blame, a_rejection_is_a_finding_only_if_an_older_release_builds)
 {
-    check("llvm@14 3 emu compile-error; llvm@19 3 emu pass", "", NULL);
-    check("nvrtc@13 3 emu compile-error; llvm@19 3 emu pass", "", NULL);
-    check("llvm@19 3 emu compile-error; llvm@14 3 emu pass", "compile-error unknown", NULL);
+    check("llvm@14 3 emu compile-error; llvm@19 3 emu pass", "", nullptr);
+    check("nvrtc@13 3 emu compile-error; llvm@19 3 emu pass", "", nullptr);
+    check("llvm@19 3 emu compile-error; llvm@14 3 emu pass", "compile-error unknown", nullptr);
 }
 
 Test(blame, a_crash_is_its_tools_unless_the_input_is_in_doubt)
 {
-    check("llvm@14 3 emu compiler-crash", "compiler-crash frontend", NULL);
+    check("llvm@14 3 emu compiler-crash", "compiler-crash frontend", nullptr);
     check("llvm@14 3 13.2/3 compiler-crash; llvm@14 3 13.2/0 pass", "compiler-crash assembler",
           "crashes under ptxas@13.2 at --ptxas-opt 3, builds at --ptxas-opt 0");
     check("llvm@14 3 12.0/3 compiler-crash; llvm@14 3 13.2/3 compile-error",
-          "compiler-crash unknown", NULL);
+          "compiler-crash unknown", nullptr);
 }
 
 Test(blame, different_bugs_in_one_kernel_are_different_findings)
 {
     check("llvm@14 3 emu compiler-crash; llvm@16 3 emu mismatch; llvm@19 3 emu fault; "
           "llvm@22 3 emu pass",
-          "compiler-crash frontend; mismatch frontend; fault frontend", NULL);
+          "compiler-crash frontend; mismatch frontend; fault frontend", nullptr);
 }
 
 Test(blame, asks_for_the_controls_that_the_rules_need_and_then_stops)

@@ -60,11 +60,11 @@ Test(bundle, damage_is_refused_and_other_files_are_not_overwritten)
 {
     kernels_write_ptx("inc");
     g_auto(ProcessResult) packed = fixture_diffkern(0, "pack inc --ptxas none -o b");
-    g_autofree char *content = NULL;
+    g_autofree char *content = nullptr;
     size_t size;
-    cr_assert(g_file_get_contents("b", &content, &size, NULL));
+    cr_assert(g_file_get_contents("b", &content, &size, nullptr));
     content[size / 2] ^= 1;
-    cr_assert(g_file_set_contents("b", content, size, NULL));
+    cr_assert(g_file_set_contents("b", content, size, nullptr));
     g_auto(ProcessResult) result = fixture_diffkern(2, "run b");
     assert_contains(result.log, "b: the compressed data is damaged");
     g_auto(ProcessResult) refused = fixture_diffkern(2, "pack inc -o inc/ref.c");

@@ -53,9 +53,9 @@ TestSuite(faults, .init = set_up, .fini = tear_down);
 
 static char *shell(const char *script)
 {
-    g_auto(ProcessResult) result = {0};
-    cr_assert(process_run(&(ProcessSpec){.argv = (const char *[]){"sh", "-c", script, NULL}},
-                          &result, NULL));
+    g_auto(ProcessResult) result = {};
+    cr_assert(process_run(&(ProcessSpec){.argv = (const char *[]){"sh", "-c", script, nullptr}},
+                          &result, nullptr));
     cr_assert(process_succeeded(&result), "%s: %s", script, result.log);
     return g_strdup(fixture_stdout(&result));
 }
@@ -65,7 +65,8 @@ static void empty_build_cache(void)
     g_free(shell("cd " CACHE " && find . -mindepth 1 -maxdepth 1 ! -name tools -exec rm -r {} +"));
 }
 
-static int add_row(void *rows, G_GNUC_UNUSED int count, char **values, G_GNUC_UNUSED char **names)
+static int add_row(void *rows, [[maybe_unused]] int count, char **values,
+                   [[maybe_unused]] char **names)
 {
     g_hash_table_add(rows, g_strdup(values[0]));
     return 0;
@@ -74,11 +75,11 @@ static int add_row(void *rows, G_GNUC_UNUSED int count, char **values, G_GNUC_UN
 /* The set of first columns. A database that has no tables yet gives none. */
 static GHashTable *query(const char *sql)
 {
-    GHashTable *rows = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    sqlite3 *db = NULL;
-    if (sqlite3_open_v2(DB, &db, SQLITE_OPEN_READWRITE, NULL) == SQLITE_OK) {
+    GHashTable *rows = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
+    sqlite3 *db = nullptr;
+    if (sqlite3_open_v2(DB, &db, SQLITE_OPEN_READWRITE, nullptr) == SQLITE_OK) {
         sqlite3_busy_timeout(db, PATIENCE_US / 1000);
-        cr_assert(sqlite3_exec(db, sql, add_row, rows, NULL) == SQLITE_OK ||
+        cr_assert(sqlite3_exec(db, sql, add_row, rows, nullptr) == SQLITE_OK ||
                       strstr(sqlite3_errmsg(db), "no such table"),
                   "%s", sqlite3_errmsg(db));
     }
@@ -107,14 +108,15 @@ static void assert_within(GHashTable *part, GHashTable *whole, const char *compl
 {
     GHashTableIter rows;
     char *row;
-    for (g_hash_table_iter_init(&rows, part); g_hash_table_iter_next(&rows, (void **)&row, NULL);)
+    for (g_hash_table_iter_init(&rows, part);
+         g_hash_table_iter_next(&rows, (void **)&row, nullptr);)
         cr_assert(g_hash_table_contains(whole, row), "%s: %s", complaint, row);
 }
 
 static void assert_nothing_is_left(void)
 {
     gint64 deadline_us = g_get_monotonic_time() + PATIENCE_US;
-    while (waitpid(-1, NULL, WNOHANG) >= 0) {
+    while (waitpid(-1, nullptr, WNOHANG) >= 0) {
         cr_assert_lt(g_get_monotonic_time(), deadline_us, "a child is still running");
         g_usleep(1000);
     }
@@ -147,16 +149,16 @@ static GHashTable *run_cleanly(void)
 
 static Child start(const char *arguments)
 {
-    g_autofree char *line = g_strconcat("exec \"$DIFFKERN_PROGRAM\" ", arguments, NULL);
+    g_autofree char *line = g_strconcat("exec \"$DIFFKERN_PROGRAM\" ", arguments, nullptr);
     Child child;
-    ProcessSpec spec = {.argv = (const char *[]){"sh", "-c", line, NULL}};
-    cr_assert(child_start(&child, &spec, -1, NULL));
+    ProcessSpec spec = {.argv = (const char *[]){"sh", "-c", line, nullptr}};
+    cr_assert(child_start(&child, &spec, -1, nullptr));
     return child;
 }
 
 static ProcessResult finish(Child *child)
 {
-    waitid(P_PID, (id_t)child->pid, &(siginfo_t){0}, WEXITED | WNOWAIT);
+    waitid(P_PID, (id_t)child->pid, &(siginfo_t){}, WEXITED | WNOWAIT);
     ProcessResult result;
     child_finish(child, PROCESS_EXITED, &result);
     return result;
@@ -170,7 +172,7 @@ Test(faults, a_kill_at_any_moment_loses_nothing)
     expect_diffkern(1, RUN, "mismatch");
     uint64_t duration_us = (uint64_t)(g_get_monotonic_time() - started_us);
 
-    int kills = (int)g_ascii_strtoll(g_getenv("DIFFKERN_TEST_KILLS") ?: "0", NULL, 10);
+    int kills = (int)g_ascii_strtoll(g_getenv("DIFFKERN_TEST_KILLS") ?: "0", nullptr, 10);
     Rng rng = rng_new(1, "kills");
     for (int killed = 0; killed < (kills ?: DEFAULT_KILLS);) {
         /* Some strike a new database, some the probes, and some a warm run. */
@@ -271,12 +273,12 @@ Test(faults, damaged_cache_entries_are_rebuilt)
     g_auto(GStrv) paths = g_strsplit(g_strchomp(listing), "\n", -1);
     Rng rng = rng_new(1, "damage");
     for (char **path = paths; *path; path++) {
-        g_autofree char *content = NULL;
+        g_autofree char *content = nullptr;
         size_t size;
-        cr_assert(g_file_get_contents(*path, &content, &size, NULL) && size);
+        cr_assert(g_file_get_contents(*path, &content, &size, nullptr) && size);
         size_t at = rng_next(&rng) % size;
         content[at] ^= 0x10;
-        cr_assert(files_write(*path, content, rng_next(&rng) % 2 ? at : size, NULL));
+        cr_assert(files_write(*path, content, rng_next(&rng) % 2 ? at : size, nullptr));
     }
     expect_diffkern(1, RUN, "mismatch");
     assert_sound(expected, true);
@@ -305,7 +307,8 @@ Test(faults, eight_runs_share_a_new_database_and_cache)
 /* Only this process and its children see the mount. */
 static void use_small_disk(void)
 {
-    if (unshare(CLONE_NEWNS) != 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0 ||
+    if (unshare(CLONE_NEWNS) != 0 ||
+        mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0 ||
         mount("small", "disk", "tmpfs", 0, "size=8m") != 0)
         cr_skip_test("needs the right to mount a tmpfs: %s", g_strerror(errno));
     cr_assert_eq(mkdir("disk/tmp", 0777), 0);
@@ -351,8 +354,8 @@ Test(faults, a_read_only_cache_only_costs_time)
     use_small_disk();
     g_autoptr(GHashTable) expected = run_cleanly();
     empty_build_cache();
-    cr_assert_eq(mount(CACHE, CACHE, NULL, MS_BIND, NULL), 0);
-    cr_assert_eq(mount(NULL, CACHE, NULL, MS_REMOUNT | MS_BIND | MS_RDONLY, NULL), 0);
+    cr_assert_eq(mount(CACHE, CACHE, nullptr, MS_BIND, nullptr), 0);
+    cr_assert_eq(mount(nullptr, CACHE, nullptr, MS_REMOUNT | MS_BIND | MS_RDONLY, nullptr), 0);
     expect_diffkern(1, RUN, "mismatch");
     assert_sound(expected, true);
 }

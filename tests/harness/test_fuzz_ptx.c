@@ -33,7 +33,7 @@ static void close_generator(void)
 
 TestSuite(fuzz_ptx, .init = open_generator, .fini = close_generator);
 
-static char *module_text(const Sketch *sketch)
+static char *module_text(const PtxSketch *sketch)
 {
     GString *text = g_string_new("");
     generator->print_preamble(opcodes, text);
@@ -42,23 +42,23 @@ static char *module_text(const Sketch *sketch)
 }
 
 /* One from each mix. */
-static Sketch *generate(unsigned index)
+static PtxSketch *generate(unsigned index)
 {
     return generator->generate(opcodes, 1, (uint64_t)index * FUZZ_MIX_PROGRAMS);
 }
 
-static GBytes *run_cleanly(const Sketch *sketch, EmuOptions options)
+static GBytes *run_cleanly(const PtxSketch *sketch, EmuOptions options)
 {
     g_autofree char *text = module_text(sketch);
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     g_autoptr(EmuProgram) program = emu_program_new(text, strlen(text), "k.ptx", &error);
     cr_assert_not_null(program, "%s\n%s", error ? error->message : "", text);
-    g_autoptr(Outcome) outcome = emu_run(program, workload, NULL, &options);
+    g_autoptr(Outcome) outcome = emu_run(program, workload, nullptr, &options);
     cr_assert_eq(outcome->verdict, VERDICT_PASS, "%s\n%s", outcome->detail, text);
     return g_bytes_ref(outcome->buffers->pdata[1]);
 }
 
-static unsigned count_instructions(const Sketch *sketch)
+static unsigned count_instructions(const PtxSketch *sketch)
 {
     g_auto(FuzzTraits) traits;
     fuzz_traits_init(&traits);
@@ -69,18 +69,18 @@ static unsigned count_instructions(const Sketch *sketch)
 Test(fuzz_ptx, a_thousand_programs_have_no_race_or_undefined_result)
 {
     for (unsigned i = 0; i < 1000; i++) {
-        g_autofree Sketch *sketch = generate(i);
+        g_autofree PtxSketch *sketch = generate(i);
         cr_assert_geq(count_instructions(sketch), 50);
-        g_bytes_unref(run_cleanly(sketch, (EmuOptions){0}));
+        g_bytes_unref(run_cleanly(sketch, (EmuOptions){}));
     }
 }
 
 Test(fuzz_ptx, results_depend_on_neither_the_schedule_nor_the_host)
 {
     for (unsigned i = 0; i < 300; i++) {
-        g_autofree Sketch *sketch = generate(i);
+        g_autofree PtxSketch *sketch = generate(i);
         g_unsetenv("DIFFKERN_EMULATOR_ISA");
-        g_autoptr(GBytes) first = run_cleanly(sketch, (EmuOptions){0});
+        g_autoptr(GBytes) first = run_cleanly(sketch, (EmuOptions){});
         g_setenv("DIFFKERN_EMULATOR_ISA", i % 2 ? "baseline" : "avx2", true);
         g_autoptr(GBytes) second = run_cleanly(sketch, (EmuOptions){.unchecked = true, .seed = i});
         cr_assert(g_bytes_equal(first, second), "program %u", i * FUZZ_MIX_PROGRAMS);
@@ -89,11 +89,11 @@ Test(fuzz_ptx, results_depend_on_neither_the_schedule_nor_the_host)
 
 Test(fuzz_ptx, a_seed_and_a_number_give_one_program)
 {
-    g_autofree Sketch *first = generate(7), *other = generate(8);
+    g_autofree PtxSketch *first = generate(7), *other = generate(8);
     g_autofree char *first_text = module_text(first), *other_text = module_text(other);
     close_generator();
     open_generator();
-    g_autofree Sketch *again = generate(7);
+    g_autofree PtxSketch *again = generate(7);
     g_autofree char *again_text = module_text(again);
     cr_assert_str_eq(first_text, again_text);
     cr_assert_str_neq(first_text, other_text);
@@ -104,17 +104,17 @@ Test(fuzz_ptx, shrunk_programs_are_lighter_and_well_defined)
 {
     Rng rng = rng_new(1, "walk");
     for (unsigned i = 0; i < 30; i++) {
-        g_autofree Sketch *sketch = generate(i);
+        g_autofree PtxSketch *sketch = generate(i);
         for (;;) {
             g_autoptr(GPtrArray) candidates = g_ptr_array_new_with_free_func(g_free);
             generator->shrink(sketch, candidates);
             if (!candidates->len)
                 break;
-            Sketch *next = g_ptr_array_steal_index(candidates, rng_below(&rng, candidates->len));
+            PtxSketch *next = g_ptr_array_steal_index(candidates, rng_below(&rng, candidates->len));
             cr_assert_lt(generator->weight(next), generator->weight(sketch));
             g_free(sketch);
             sketch = next;
-            g_bytes_unref(run_cleanly(sketch, (EmuOptions){0}));
+            g_bytes_unref(run_cleanly(sketch, (EmuOptions){}));
         }
         cr_assert_leq(count_instructions(sketch), 1);
     }
@@ -125,14 +125,14 @@ static GBytes *every_opcode(const Opcodes *table)
 {
     GString *text = g_string_new("");
     generator->print_preamble(table, text);
-    g_autofree Sketch *sketch = g_new0(Sketch, 1);
+    g_autofree PtxSketch *sketch = g_new0(PtxSketch, 1);
     for (guint i = 0; i < table->all->len; i++) {
         Node node = {.opcode = table->all->pdata[i]};
         sketch->register_count = MAX(sketch->register_count, 1);
         for (unsigned d = 0; d < node.opcode->destination_count; d++)
-            node.destinations[d] = sketch_add_register(sketch, node.opcode->destinations[d]);
+            node.destinations[d] = ptx_sketch_add_register(sketch, node.opcode->destinations[d]);
         if (node.opcode->role < ROLE_IF)
-            sketch_insert(sketch, sketch->node_count, node);
+            ptx_sketch_insert(sketch, sketch->node_count, node);
         if (sketch->node_count == 60 || i + 1 == table->all->len) {
             g_autofree char *name = g_strdup_printf("k%u", i);
             generator->print_kernel(sketch, name, text);
@@ -150,7 +150,7 @@ Test(fuzz_ptxas, accepts_every_opcode, .init = bench_open_real, .fini = bench_cl
         Opcodes *table = generator->open(archs[i]);
         g_autoptr(GBytes) ptx = every_opcode(table);
         generator->close(table);
-        g_autofree char *settings = g_strconcat("arch=", archs[i], NULL);
+        g_autofree char *settings = g_strconcat("arch=", archs[i], nullptr);
         build_free(bench_assemble(ptxas, ptx, settings, VERDICT_PASS));
     }
 }

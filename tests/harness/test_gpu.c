@@ -12,7 +12,7 @@ static void set_up(void)
 
 TestSuite(gpu, .init = set_up, .fini = fixture_leave_scratch);
 
-/* Two GPU cells, at JIT levels 0 and 3, of which `mode` strikes `level` (NULL is both). */
+/* Two GPU cells, at JIT levels 0 and 3, of which `mode` strikes `level` (null is both). */
 static json_t *run_with(const char *mode, const char *level, int status, const char *flags)
 {
     kernels_use_stand_in_gpu();
@@ -26,8 +26,8 @@ static json_t *run_with(const char *mode, const char *level, int status, const c
 
 static void assert_driver_saw(const char *expected)
 {
-    g_autofree char *log = NULL;
-    cr_assert(g_file_get_contents("stand-in.log", &log, NULL, NULL));
+    g_autofree char *log = nullptr;
+    cr_assert(g_file_get_contents("stand-in.log", &log, nullptr, nullptr));
     cr_assert_str_eq(log, expected);
 }
 
@@ -43,7 +43,7 @@ static const char *detail_of(const json_t *run, const char *verdict)
 
 Test(gpu, one_context_serves_the_run_and_gives_the_arch)
 {
-    g_autoptr(json_t) run = run_with("", NULL, 0, "--seeds 2");
+    g_autoptr(json_t) run = run_with("", nullptr, 0, "--seeds 2");
     cr_assert_eq(kernels_count(run, "cells", "on", "gpu"), 4);
     cr_assert_eq(kernels_count(run, "cells", "arch", "sm_86"), 6);
     assert_driver_saw("cllll");
@@ -59,14 +59,14 @@ Test(gpu, a_result_that_depends_on_the_assembler_blames_it)
 
 Test(gpu, wrong_under_every_setting_accuses_nobody)
 {
-    g_autoptr(json_t) run = run_with("wrong", NULL, 1, "");
+    g_autoptr(json_t) run = run_with("wrong", nullptr, 1, "");
     json_t *finding = kernels_only_finding(run, "mismatch", "unknown");
     assert_contains(kernels_text(finding, "experiment"), "toolchain install ptxas");
 }
 
 Test(gpu, repeat_finds_a_rare_failure_and_gives_its_rate)
 {
-    g_autoptr(json_t) run = run_with("rarely-wrong", NULL, 1, "--ptxas-opt 3 --repeat 50");
+    g_autoptr(json_t) run = run_with("rarely-wrong", nullptr, 1, "--ptxas-opt 3 --repeat 50");
     kernels_only_finding(run, "flaky", "unknown");
     assert_contains(detail_of(run, "flaky"), "wrong in 5 of 50 launches");
 }
@@ -94,7 +94,7 @@ Test(gpu, a_guard_zone_catches_a_write_past_the_end)
 
 Test(gpu, a_killed_worker_is_replaced_and_changes_no_verdict)
 {
-    g_autoptr(json_t) run = run_with("dies-once", NULL, 0, "");
+    g_autoptr(json_t) run = run_with("dies-once", nullptr, 0, "");
     cr_assert_eq(kernels_count(run, "cells", "verdict", "pass"), 3);
     assert_driver_saw("clcll");
 }
@@ -107,7 +107,7 @@ Test(gpu, a_crash_of_the_jit_is_the_assemblers)
 
 Test(gpu, an_old_driver_is_unsupported_and_never_green)
 {
-    g_autoptr(json_t) run = run_with("too-new", NULL, 3, "--on gpu");
+    g_autoptr(json_t) run = run_with("too-new", nullptr, 3, "--on gpu");
     assert_contains(detail_of(run, "unsupported"), "runs up to CUDA 12.4");
 }
 
@@ -125,14 +125,14 @@ Test(gpu, a_missing_gpu_is_an_error_only_when_named)
 Test(gpu, every_gpu_of_a_node_takes_launches)
 {
     g_setenv("STAND_IN_DEVICES", "2", TRUE);
-    g_autoptr(json_t) run = run_with("waits-for-peer", NULL, 0, "--on gpu --timeout 20 -j 2");
+    g_autoptr(json_t) run = run_with("waits-for-peer", nullptr, 0, "--on gpu --timeout 20 -j 2");
     cr_assert_eq(kernels_count(run, "cells", "verdict", "pass"), 2);
 }
 
 static bool has_real_gpu(void)
 {
     g_autoptr(Gpu) gpu = gpu_open();
-    return gpu_info(gpu, NULL) != NULL;
+    return gpu_info(gpu, nullptr) != nullptr;
 }
 
 Test(gpu, a_real_gpu_runs_the_plaquette)

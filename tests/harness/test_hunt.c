@@ -17,7 +17,7 @@ static GArray *releases_of(const char *standings)
         const char *name = g_intern_string(version);
         if (standings[i] != '.')
             releases_add(releases,
-                         (Release){name, name, strchr("gbs", standings[i]) - "gbs", NULL});
+                         (Release){name, name, strchr("gbs", standings[i]) - "gbs", nullptr});
     }
     return releases;
 }
@@ -48,10 +48,10 @@ Test(hunt, installs_only_what_narrows_the_answer)
     g_autoptr(GArray) releases = releases_of("...........b");
     const char *failing = g_intern_string("12.0.1");
     for (const char *next; (next = releases_next(releases, failing, available, 1));) {
-        int major = (int)g_ascii_strtoll(next, NULL, 10);
+        int major = (int)g_ascii_strtoll(next, nullptr, 10);
         Standing standing = major >= 9 && major <= 20 ? STANDING_BAD : STANDING_GOOD;
         releases_add(releases,
-                     (Release){g_intern_string(next), g_intern_string(next), standing, NULL});
+                     (Release){g_intern_string(next), g_intern_string(next), standing, nullptr});
     }
     Verdicts verdicts = releases_read(releases, failing);
     cr_assert_str_eq(g_array_index(releases, Release, verdicts.last_good).version, "8.0.1");
@@ -143,8 +143,8 @@ Test(hunt, says_what_is_missing)
 static ProcessResult shell(const char *line)
 {
     ProcessResult result;
-    cr_assert(process_run(&(ProcessSpec){.argv = (const char *[]){"sh", "-c", line, NULL}}, &result,
-                          NULL));
+    cr_assert(process_run(&(ProcessSpec){.argv = (const char *[]){"sh", "-c", line, nullptr}},
+                          &result, nullptr));
     return result;
 }
 

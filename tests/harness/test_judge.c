@@ -50,7 +50,7 @@ static GBytes *elements_new(bool poisoned)
 
 static void put_bits(GBytes *elements, size_t index, uint64_t bits)
 {
-    value_store(type, (void *)g_bytes_get_data(elements, NULL), index, bits);
+    value_store(type, (void *)g_bytes_get_data(elements, nullptr), index, bits);
 }
 
 static void put(GBytes *elements, size_t index, double number)
@@ -91,7 +91,7 @@ static void derive(FpMode fp, double ulps, unsigned marks, unsigned more_marks)
     bounds = bounds_new(trial, fp);
     OutputBounds *output = &bounds->outputs[0];
     g_autoptr(GBytes) donor =
-        g_bytes_new(g_bytes_get_data(actual(), NULL), g_bytes_get_size(actual()));
+        g_bytes_new(g_bytes_get_data(actual(), nullptr), g_bytes_get_size(actual()));
     output->donor = column_new(trial->workload->buffers->pdata[0], donor);
     for (size_t i = 0; i < COUNT; i++) {
         bounds_set_reach(output, i, ulps * ulp_at(type, (double)(1 + i % 100)));
@@ -349,7 +349,7 @@ Test(judge, stored_bounds_judge_alike_and_damage_is_refused)
     derive(FP_DEFAULT, 3, MARK_LOOSE, MARK_FLIPS);
     g_autoptr(GBytes) stored = bounds_serialise(bounds);
     bounds_free(bounds);
-    bounds = bounds_deserialise(stored, trial, NULL);
+    bounds = bounds_deserialise(stored, trial, nullptr);
     nudge(5, 3);
     nudge(IN_BLOCK, 9);
     nudge(IN_TAIL, 4);
@@ -357,9 +357,9 @@ Test(judge, stored_bounds_judge_alike_and_damage_is_refused)
     cr_assert_eq(judgement.mismatch->wrong, 1);
     cr_assert_eq(judgement.undecided, 1);
     g_autoptr(GBytes) cut = g_bytes_new_from_bytes(stored, 0, g_bytes_get_size(stored) - 9);
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     cr_assert_null(bounds_deserialise(cut, trial, &error));
     assert_contains(error->message, "damaged");
     start(VALUE_F64);
-    cr_assert_null(bounds_deserialise(stored, trial, NULL));
+    cr_assert_null(bounds_deserialise(stored, trial, nullptr));
 }

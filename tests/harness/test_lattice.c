@@ -85,12 +85,12 @@ Test(lattice, the_wilson_force_is_the_gradient_of_the_action)
 Test(lattice, both_flows_stay_in_su3_and_lower_the_action)
 {
     g_autofree char *path = fixture_source_path("kernels/lattice_flow/kernel.yaml");
-    g_autoptr(GError) error = NULL;
-    g_autoptr(Manifest) manifest = manifest_load(path, NULL, &error);
+    g_autoptr(GError) error = nullptr;
+    g_autoptr(Manifest) manifest = manifest_load(path, nullptr, &error);
     assert_no_error(error);
     g_autoptr(Trial) wilson = manifest_trial(manifest, &(TrialRequest){.step_count = 6}, &error);
     assert_no_error(error);
-    g_autoptr(Trial) zeuthen = manifest_trial(manifest, &(TrialRequest){0}, NULL);
+    g_autoptr(Trial) zeuthen = manifest_trial(manifest, &(TrialRequest){}, nullptr);
     const double *fields[] = {manifests_initial(wilson, 0), manifests_expected(wilson, 0),
                               manifests_expected(zeuthen, 0)};
     for (int i = 1; i < 3; i++) {

@@ -41,14 +41,14 @@ Test(manifest, evaluates_expressions_exactly)
     scope_set(scope, "n", 10);
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         Number value;
-        cr_assert(expression_integer(cases[i].text, scope, &value, NULL), "%s", cases[i].text);
+        cr_assert(expression_integer(cases[i].text, scope, &value, nullptr), "%s", cases[i].text);
         cr_assert(value == cases[i].value, "%s gave %Lf", cases[i].text, value);
     }
     Number real;
-    cr_assert(expression_real("1 / n", scope, &real, NULL) && (double)real == 0.1);
-    cr_assert(expression_real("-.inf", scope, &real, NULL) && real == -INFINITY);
+    cr_assert(expression_real("1 / n", scope, &real, nullptr) && (double)real == 0.1);
+    cr_assert(expression_real("-.inf", scope, &real, nullptr) && real == -INFINITY);
     g_autofree char *deep = g_strnfill(100000, '(');
-    cr_assert_not(expression_integer(deep, scope, &real, NULL));
+    cr_assert_not(expression_integer(deep, scope, &real, nullptr));
 }
 
 Test(manifest, refuses_mistakes_with_the_line_and_the_cause)
@@ -98,7 +98,7 @@ Test(manifest, refuses_mistakes_with_the_line_and_the_cause)
     };
     fixture_write("short.bin", "12345678");
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        g_autoptr(GError) error = NULL;
+        g_autoptr(GError) error = nullptr;
         cr_assert_null(manifests_try(cases[i][0], &error), "%s", cases[i][0]);
         cr_assert(g_str_has_prefix(error->message, "kernel.yaml:"), "%s", error->message);
         assert_contains(error->message, cases[i][1]);
@@ -113,16 +113,16 @@ Test(manifest, params_are_macros_unless_an_argument_has_their_name)
         "source: k.cu\nentry: k\ndefines: {TILE: 8, FAST: }\nparams: {n: 4, m: n * TILE}\n"
         "launch: {grid: [n, m], block: TILE}\n"
         "args: [" OUT ", {name: n, type: i32, value: n}]\n");
-    ManifestOverrides overrides = {.defines = (const char *[]){"n=5", "TILE=2", NULL}};
-    g_autoptr(Manifest) plain = manifest_load("a folder é/kernel.yaml", NULL, NULL);
-    g_autoptr(Manifest) manifest = manifest_load("a folder é/kernel.yaml", &overrides, NULL);
+    ManifestOverrides overrides = {.defines = (const char *[]){"n=5", "TILE=2", nullptr}};
+    g_autoptr(Manifest) plain = manifest_load("a folder é/kernel.yaml", nullptr, nullptr);
+    g_autoptr(Manifest) manifest = manifest_load("a folder é/kernel.yaml", &overrides, nullptr);
     cr_assert_str_eq(manifest_name(manifest), "a folder é");
     const GPtrArray *defines = manifest_source(manifest)->defines;
     cr_assert_eq(defines->len, 3);
     cr_assert_str_eq(defines->pdata[0], "FAST");
     cr_assert_str_eq(defines->pdata[1], "TILE=2");
     cr_assert_str_eq(defines->pdata[2], "m=10");
-    g_autoptr(Trial) trial = manifest_trial(manifest, &(TrialRequest){0}, NULL);
+    g_autoptr(Trial) trial = manifest_trial(manifest, &(TrialRequest){}, nullptr);
     const Step *step = trial->workload->steps->pdata[0];
     cr_assert(step->grid[0] == 5 && step->grid[1] == 10 && step->block[0] == 2);
     cr_assert_null(manifests_output(trial, 0)->bits);
@@ -142,12 +142,12 @@ Test(manifest, lays_structs_out_as_c_does)
         uint8_t last;
     } outer;
     g_autoptr(Trial) trial = manifests_trial(
-        NULL, "args:\n  - name: a\n    fields:\n"
-              "      - {name: tag, type: i8, value: -2}\n"
-              "      - {name: data, type: f32, count: 4, role: out}\n"
-              "      - {name: shape, fields: [{name: size, type: i16, value: [1, 2, 3]},\n"
-              "                               {name: scale, type: f64, value: 0.25}]}\n"
-              "      - {name: last, type: u8, value: 9}\n");
+        nullptr, "args:\n  - name: a\n    fields:\n"
+                 "      - {name: tag, type: i8, value: -2}\n"
+                 "      - {name: data, type: f32, count: 4, role: out}\n"
+                 "      - {name: shape, fields: [{name: size, type: i16, value: [1, 2, 3]},\n"
+                 "                               {name: scale, type: f64, value: 0.25}]}\n"
+                 "      - {name: last, type: u8, value: 9}\n");
     cr_assert_eq(g_bytes_get_size(arg_at(trial, 0, 0)->bytes), sizeof outer);
     arg_resolve(arg_at(trial, 0, 0), (uint64_t[]){0x1000}, &outer);
     cr_assert(outer.tag == -2 && (uintptr_t)outer.data == 0x1000 && outer.shape.size[2] == 3);
@@ -157,13 +157,13 @@ Test(manifest, lays_structs_out_as_c_does)
 
 Test(manifest, fills_buffers)
 {
-    g_autoptr(Trial) trial =
-        manifests_trial(NULL, "args:\n  - {name: a, type: i8, count: 999, range: [-3, 2]}\n"
-                              "  - {name: b, type: f32, count: 999, fill: edges}\n"
-                              "  - {name: c, type: f64, count: 999, fill: iota}\n"
-                              "  - {name: d, type: u16, count: 999, fill: [7, 8]}\n"
-                              "  - {name: e, type: f32, count: 999, fill: edges, range: [0, 4]}\n"
-                              "  - {name: f, type: f32, count: 999, role: out}\n");
+    g_autoptr(Trial) trial = manifests_trial(
+        nullptr, "args:\n  - {name: a, type: i8, count: 999, range: [-3, 2]}\n"
+                 "  - {name: b, type: f32, count: 999, fill: edges}\n"
+                 "  - {name: c, type: f64, count: 999, fill: iota}\n"
+                 "  - {name: d, type: u16, count: 999, fill: [7, 8]}\n"
+                 "  - {name: e, type: f32, count: 999, fill: edges, range: [0, 4]}\n"
+                 "  - {name: f, type: f32, count: 999, role: out}\n");
     const int8_t *a = manifests_initial(trial, 0);
     const float *b = manifests_initial(trial, 1), *e = manifests_initial(trial, 4);
     unsigned seen = 0, kinds = 0;
@@ -183,7 +183,7 @@ static void write_npy(const char *header, const char *data, size_t size)
     g_autoptr(GString) file = g_string_new_len("\x93NUMPY\x01\x00\x76\x00", 10);
     g_string_append_printf(file, "%-117s\n", header);
     g_string_append_len(file, data, (gssize)size);
-    cr_assert(g_file_set_contents("x.npy", file->str, (gssize)file->len, NULL));
+    cr_assert(g_file_set_contents("x.npy", file->str, (gssize)file->len, nullptr));
 }
 
 Test(manifest, reads_npy_in_any_byte_order_and_layout)
@@ -196,9 +196,9 @@ Test(manifest, reads_npy_in_any_byte_order_and_layout)
         else
             write_npy("{'descr': '<i2', 'fortran_order': False, 'shape': (2, 3), }",
                       (const char *)rows, 12);
-        g_autoptr(Trial) plain = manifests_trial(NULL, ARG("type: i16, file: x.npy"));
+        g_autoptr(Trial) plain = manifests_trial(nullptr, ARG("type: i16, file: x.npy"));
         g_autoptr(Trial) fortran =
-            manifests_trial(NULL, ARG("type: i16, file: x.npy, order: fortran"));
+            manifests_trial(nullptr, ARG("type: i16, file: x.npy, order: fortran"));
         cr_assert_arr_eq(manifests_initial(plain, 1), rows, sizeof rows);
         cr_assert_arr_eq(manifests_initial(fortran, 1), columns, sizeof columns);
     }
@@ -213,7 +213,7 @@ Test(manifest, refuses_npy_that_does_not_fit)
         {"{'descr': '<f4', 'fortran_order': True, 'shape': (9999999999, 9999999999), }", "damaged"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        g_autoptr(GError) error = NULL;
+        g_autoptr(GError) error = nullptr;
         write_npy(cases[i][0], "12345678", 8);
         cr_assert_null(manifests_try(ARG("type: f32, file: x.npy"), &error));
         assert_contains(error->message, cases[i][1]);
@@ -224,7 +224,7 @@ Test(manifest, poison_differs_from_an_expected_file)
 {
     fixture_write("y.bin", "\xa5\x01");
     g_autoptr(Trial) trial =
-        manifests_trial(NULL, "args: [{name: y, type: u8, role: out, expect: y.bin}]\n");
+        manifests_trial(nullptr, "args: [{name: y, type: u8, role: out, expect: y.bin}]\n");
     const uint8_t *poison = manifests_initial(trial, 0), *expected = manifests_expected(trial, 0);
     cr_assert(expected[0] == 0xa5 && poison[0] != 0xa5 && poison[1] != 1);
 }
@@ -232,18 +232,18 @@ Test(manifest, poison_differs_from_an_expected_file)
 Test(manifest, checks_arguments_against_cuda_source)
 {
     static const char *const cases[][2] = {
-        {ARG("type: f64, count: 4"), NULL},
+        {ARG("type: f64, count: 4"), nullptr},
         {ARG("type: f32, count: 4"), ":6: 'x' is a buffer of f32, and parameter 2 of k is 'const"},
         {ARG("type: i64, count: 4"), "a buffer of i64"},
         {ARG("type: u64, value: 5"), "a value of type u64"},
-        {ARG("type: pointer"), NULL},
+        {ARG("type: pointer"), nullptr},
     };
     fixture_write("kernel.cu", "__global__ void __launch_bounds__(4) k(int out[], "
                                "const double2 *__restrict__ x) {}\n");
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        g_autoptr(GError) error = NULL;
+        g_autoptr(GError) error = nullptr;
         g_autoptr(Manifest) manifest = manifests_try(cases[i][0], &error);
-        cr_assert_eq(manifest == NULL, cases[i][1] != NULL, "%s", cases[i][0]);
+        cr_assert_eq(manifest == nullptr, cases[i][1] != nullptr, "%s", cases[i][0]);
         if (error)
             assert_contains(error->message, cases[i][1]);
     }
@@ -252,9 +252,9 @@ Test(manifest, checks_arguments_against_cuda_source)
 Test(manifest, checks_arguments_against_ptx)
 {
     static const char *const cases[][2] = {
-        {"k(.param .u64 a, .param .f32 b)", NULL},
-        {"k(.param .b64 a, .param .b32 b)", NULL},
-        {"k(this cannot be parsed)", NULL},
+        {"k(.param .u64 a, .param .f32 b)", nullptr},
+        {"k(.param .b64 a, .param .b32 b)", nullptr},
+        {"k(this cannot be parsed)", nullptr},
         {"k(.param .u64 a, .param .u32 b)", ":6: 'x' is a value of type f32, and parameter 2"},
         {"k(.param .u64 a, .param .f64 b)", "is a .f64 of 8 bytes"},
         {"k(.param .align 8 .b8 a[16], .param .f32 b)", ":5: 'out' is a buffer of u32"},
@@ -262,14 +262,14 @@ Test(manifest, checks_arguments_against_ptx)
         {"kk(.param .u64 a, .param .f32 b)", ":2: entry: kernel.cu has no kernel 'k'; did you"},
         {"k(.param .u64 a, .param .f32 b) .maxntid 2, 1, 1", ":3: block: k has launch bounds of 2"},
     };
-    g_autoptr(Manifest) manifest = manifests_try(ARG("type: f32, value: 1"), NULL);
+    g_autoptr(Manifest) manifest = manifests_try(ARG("type: f32, value: 1"), nullptr);
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autofree char *ptx = g_strdup_printf(
             ".version 7.0\n.target sm_80\n.address_size 64\n.entry %s { ret; }\n", cases[i][0]);
         g_autoptr(GBytes) output = g_bytes_new_static(ptx, strlen(ptx));
-        g_autoptr(GError) error = NULL;
+        g_autoptr(GError) error = nullptr;
         bool fits = manifest_check_signature(manifest, &(Build){.output = output}, &error);
-        cr_assert_eq(fits, cases[i][1] == NULL, "%s", cases[i][0]);
+        cr_assert_eq(fits, cases[i][1] == nullptr, "%s", cases[i][0]);
         if (error)
             assert_contains(error->message, cases[i][1]);
     }
@@ -278,11 +278,11 @@ Test(manifest, checks_arguments_against_ptx)
 static char *select_words(const char *words)
 {
     g_auto(GStrv) split = g_strsplit(words, " ", -1);
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     g_autoptr(GPtrArray) paths = catalogue_select((const char *const *)split, &error);
     if (!paths)
         return g_strdup(error->message);
-    g_autoptr(GString) names = g_string_new(NULL);
+    g_autoptr(GString) names = g_string_new(nullptr);
     for (guint i = 0; i < paths->len; i++) {
         g_autofree char *folder = g_path_get_dirname(paths->pdata[i]);
         g_autofree char *name = g_path_get_basename(folder);

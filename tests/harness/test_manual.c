@@ -10,19 +10,19 @@ Test(manual, has_every_command_and_each_flag_of_its_help)
     g_autoptr(GString) page = g_string_new(fixture_stdout(&result));
     g_string_replace(page, "\\-", "-", 0);
     g_autoptr(GRegex) flag =
-        g_regex_new("^ +(?:-\\w, )?(--(?!help)[-a-z]+)", G_REGEX_MULTILINE, 0, NULL);
+        g_regex_new("^ +(?:-\\w, )?(--(?!help)[-a-z]+)", G_REGEX_MULTILINE, 0, nullptr);
     for (size_t i = 0; i < command_count; i++) {
         const Command *command = command_table[i];
-        if (!command || !command->summary)
+        if (!command->summary)
             continue;
-        g_autofree char *heading = g_strconcat(".SS\n\\&diffkern ", command->name, NULL);
+        g_autofree char *heading = g_strconcat(".SS\n\\&diffkern ", command->name, nullptr);
         const char *start = strstr(page->str, heading);
         cr_assert_not_null(start, "%s is missing", command->name);
         g_autofree char *section = g_strndup(start, strstr(start, "\n.fi\n") - start);
         g_auto(ProcessResult) help = fixture_diffkern(0, "%s --help", command->name);
-        g_autoptr(GMatchInfo) match = NULL;
+        g_autoptr(GMatchInfo) match = nullptr;
         for (g_regex_match(flag, fixture_stdout(&help), 0, &match); g_match_info_matches(match);
-             g_match_info_next(match, NULL)) {
+             g_match_info_next(match, nullptr)) {
             g_autofree char *name = g_match_info_fetch(match, 1);
             assert_contains(section, name);
         }
@@ -36,9 +36,10 @@ static void expect_completion(const char *line, const char *word, const char *ex
     g_autofree char *script = fixture_source_path("packaging/completion.bash");
     const char *program = ". \"$0\"; COMP_LINE=$1; COMP_POINT=${#1}; "
                           "_diffkern \"$DIFFKERN_PROGRAM\" \"$2\"; printf %s \"${COMPREPLY[*]}\"";
-    ProcessSpec spec = {.argv = (const char *[]){"bash", "-c", program, script, line, word, NULL}};
-    g_auto(ProcessResult) result = {0};
-    cr_assert(process_run(&spec, &result, NULL));
+    ProcessSpec spec = {.argv =
+                            (const char *[]){"bash", "-c", program, script, line, word, nullptr}};
+    g_auto(ProcessResult) result = {};
+    cr_assert(process_run(&spec, &result, nullptr));
     cr_assert_str_eq(fixture_stdout(&result), expected, "'%s' gave '%s' %s", line,
                      fixture_stdout(&result), result.log);
 }

@@ -9,11 +9,11 @@ static char *draft(const char *arguments, const char *path)
 {
     g_auto(ProcessResult) result = fixture_diffkern(0, "new %s", arguments);
     assert_contains(fixture_stdout(&result), "diffkern run");
-    g_autoptr(GError) error = NULL;
-    g_autoptr(Manifest) manifest = manifest_load(path, NULL, &error);
+    g_autoptr(GError) error = nullptr;
+    g_autoptr(Manifest) manifest = manifest_load(path, nullptr, &error);
     assert_no_error(error);
     char *text;
-    cr_assert(g_file_get_contents(path, &text, NULL, NULL));
+    cr_assert(g_file_get_contents(path, &text, nullptr, nullptr));
     return text;
 }
 
@@ -119,8 +119,8 @@ Test(new, refuses_what_it_cannot_do_and_replaces_nothing)
         g_auto(ProcessResult) result = fixture_diffkern(2, "new %s", cases[i][0]);
         assert_contains(result.log, cases[i][1]);
     }
-    g_autofree char *kept = NULL;
-    g_file_get_contents("kernel.yaml", &kept, NULL, NULL);
+    g_autofree char *kept = nullptr;
+    g_file_get_contents("kernel.yaml", &kept, nullptr, nullptr);
     cr_assert_str_eq(kept, "mine");
 }
 

@@ -9,7 +9,7 @@
 static void enter(void)
 {
     fixture_enter_scratch();
-    g_autofree char *cache = g_canonicalize_filename("cache", NULL);
+    g_autofree char *cache = g_canonicalize_filename("cache", nullptr);
     g_setenv("XDG_CACHE_HOME", cache, TRUE);
 }
 
@@ -42,15 +42,15 @@ Test(host_reference, measures_its_spread_and_survives_storage)
 {
     g_autoptr(Trial) made = manifests_trial(EACH("y[i] = x[i] / 7"), X_AND_Y);
     g_autoptr(GBytes) stored = trial_serialise(made);
-    g_autoptr(Trial) trial = trial_deserialise(stored, NULL);
+    g_autoptr(Trial) trial = trial_deserialise(stored, nullptr);
     const Expected *output = manifests_output(trial, 0);
     const float *x = manifests_initial(trial, 0), *y = manifests_expected(trial, 0);
-    const float *down = g_bytes_get_data(output->rounded_down ?: output->bits, NULL);
-    const float *up = g_bytes_get_data(output->rounded_up ?: output->bits, NULL);
+    const float *down = g_bytes_get_data(output->rounded_down ?: output->bits, nullptr);
+    const float *up = g_bytes_get_data(output->rounded_up ?: output->bits, nullptr);
     for (int i = 0; i < 5; i++)
         cr_assert(y[i] == x[i] / 7 && down[i] <= x[i] / 7.0 && up[i] >= x[i] / 7.0);
     g_autoptr(GBytes) cut = g_bytes_new_from_bytes(stored, 0, g_bytes_get_size(stored) / 2);
-    cr_assert_null(trial_deserialise(cut, NULL));
+    cr_assert_null(trial_deserialise(cut, nullptr));
 }
 
 Test(host_reference, poison_differs_from_every_byte_that_is_written)
@@ -87,8 +87,8 @@ Test(host_reference, faults_are_its_own)
 Test(host_reference, a_hang_is_its_verdict)
 {
     fixture_write("host.c", "#include <unistd.h>\nvoid reference(float *x, float *y) { pause(); }");
-    g_autoptr(Manifest) manifest = manifests_try("reference: host.c\n" X_AND_Y, NULL);
-    g_autoptr(Trial) trial = manifest_trial(manifest, &(TrialRequest){.timeout_ms = 100}, NULL);
+    g_autoptr(Manifest) manifest = manifests_try("reference: host.c\n" X_AND_Y, nullptr);
+    g_autoptr(Trial) trial = manifest_trial(manifest, &(TrialRequest){.timeout_ms = 100}, nullptr);
     cr_assert_eq(trial->verdict, VERDICT_HANG);
     assert_contains(trial->detail, "did not finish in 0.1 s");
 }
@@ -107,7 +107,7 @@ Test(host_reference, one_that_does_not_fit_is_an_error)
         {"#include \"gone.h\"", "gone.h"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        g_autoptr(GError) error = NULL;
+        g_autoptr(GError) error = nullptr;
         cr_assert_null(manifests_try_trial(cases[i][0], X_AND_Y, &error), "%s", cases[i][0]);
         cr_assert(g_str_has_prefix(error->message, "kernel.yaml:4: "), "%s", error->message);
         assert_contains(error->message, cases[i][1]);
@@ -127,12 +127,12 @@ Test(host_reference, follows_steps_and_generators)
         "steps:\n  - {args: [work], reference: none}\n  - repeat: 2\n    steps:\n"
         "      - {entry: add, repeat: 2, args: [v, {name: n, type: i32, value: 10}]}\n"
         "      - {reference: twice, args: [v]}\n",
-        NULL);
+        nullptr);
     cr_assert(manifest_step_count(manifest) == 5 && manifest_uses_seed(manifest));
     const int after[] = {(((3 + 21) * 2) + 25) * 2, 3, 3 + 21, (3 + 21) * 2};
     for (unsigned steps = 0; steps < G_N_ELEMENTS(after); steps++) {
         TrialRequest request = {.seed = 3, .step_count = steps};
-        g_autoptr(Trial) trial = manifest_trial(manifest, &request, NULL);
+        g_autoptr(Trial) trial = manifest_trial(manifest, &request, nullptr);
         cr_assert_eq(trial->outputs->len, 1);
         cr_assert_eq(*(const int *)manifests_expected(trial, 0), after[steps]);
     }
@@ -140,9 +140,9 @@ Test(host_reference, follows_steps_and_generators)
 
 static size_t compiler_runs(void)
 {
-    g_autofree char *log = NULL;
+    g_autofree char *log = nullptr;
     size_t size = 0;
-    g_file_get_contents("runs", &log, &size, NULL);
+    g_file_get_contents("runs", &log, &size, nullptr);
     return size;
 }
 
@@ -168,17 +168,19 @@ Test(host_reference, is_built_for_the_host_cpu_and_generators_are_not)
     g_autoptr(Manifest) manifest =
         manifests_try("reference: host.c\nargs: [{name: x, type: i32, count: 1, generator: g},\n"
                       "       {name: y, type: i32, count: 1, role: out}]\n",
-                      NULL);
-    g_autoptr(Trial) newer = manifest_trial(manifest, &(TrialRequest){.host_cpu = "nehalem"}, NULL);
+                      nullptr);
+    g_autoptr(Trial) newer =
+        manifest_trial(manifest, &(TrialRequest){.host_cpu = "nehalem"}, nullptr);
     cr_assert_eq(*(const int *)manifests_expected(newer, 0), 12);
 
     /* No machine has both AMD's XOP and AVX-512. */
-    const char *foreign = host_cpu_check("bdver2", NULL) ? "skylake-avx512" : "bdver2";
-    g_autoptr(Trial) trial = manifest_trial(manifest, &(TrialRequest){.host_cpu = foreign}, NULL);
+    const char *foreign = host_cpu_check("bdver2", nullptr) ? "skylake-avx512" : "bdver2";
+    g_autoptr(Trial) trial =
+        manifest_trial(manifest, &(TrialRequest){.host_cpu = foreign}, nullptr);
     cr_assert_eq(trial->verdict, VERDICT_UNSUPPORTED);
     assert_contains(trial->detail, "this machine cannot execute");
 
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     cr_assert_null(manifest_trial(manifest, &(TrialRequest){.host_cpu = "znvre2"}, &error));
     cr_assert(g_error_matches(error, DK_ERROR, DK_ERROR_INPUT));
     assert_contains(error->message, "did you mean 'znver2'?");
@@ -188,7 +190,7 @@ Test(host_reference, a_cpu_newer_than_the_compiler_is_unsupported)
 {
     fixture_write("old-cc", "#!/bin/sh\necho \"bad value $1\" >&2\nexit 1\n");
     g_setenv("CC", "./old-cc", TRUE);
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     cr_assert_not(host_cpu_check("znver5", &error));
     cr_assert(g_error_matches(error, DK_ERROR, DK_ERROR_UNSUPPORTED));
 }

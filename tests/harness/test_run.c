@@ -32,8 +32,8 @@ Test(run, a_warm_run_starts_no_compiler)
     g_autoptr(json_t) cold = run_body("out[t] = in[t] + 1;", 0, TWO_FAMILIES);
     g_setenv("DIFFKERN_TRACE", "trace", TRUE);
     g_autoptr(json_t) warm = run_body("out[t] = in[t] + 1;", 0, TWO_FAMILIES);
-    g_autofree char *trace = NULL;
-    g_file_get_contents("trace", &trace, NULL, NULL);
+    g_autofree char *trace = nullptr;
+    g_file_get_contents("trace", &trace, nullptr, nullptr);
     cr_assert_str_eq(trace ?: "", "");
 }
 
@@ -183,7 +183,7 @@ Test(run, ctrl_c_keeps_what_finished_and_resume_goes_on)
     kernels_write_ptx("inc");
     fixture_write("inc/ref.c", waiting_reference);
     g_autofree char *here = g_get_current_dir();
-    g_autofree char *wait_in = g_strconcat("WAIT_IN=", here, NULL);
+    g_autofree char *wait_in = g_strconcat("WAIT_IN=", here, nullptr);
     const char *argv[] = {g_getenv("DIFFKERN_PROGRAM"),
                           "run",
                           "inc",
@@ -194,22 +194,22 @@ Test(run, ctrl_c_keeps_what_finished_and_resume_goes_on)
                           "-j",
                           "1",
                           "--json",
-                          NULL};
+                          nullptr};
     Child child;
     cr_assert(child_start(
-        &child, &(ProcessSpec){.argv = argv, .environment = (const char *[]){wait_in, NULL}}, -1,
-        NULL));
-    g_autofree char *pid = NULL;
-    for (int tries = 0; !g_file_get_contents("pid", &pid, NULL, NULL); tries++) {
+        &child, &(ProcessSpec){.argv = argv, .environment = (const char *[]){wait_in, nullptr}}, -1,
+        nullptr));
+    g_autofree char *pid = nullptr;
+    for (int tries = 0; !g_file_get_contents("pid", &pid, nullptr, nullptr); tries++) {
         cr_assert_lt(tries, 6000);
         g_usleep(10000);
     }
     kill(child.pid, SIGINT);
-    waitid(P_PID, child.pid, &(siginfo_t){0}, WEXITED | WNOWAIT);
-    g_auto(ProcessResult) stopped = {0};
+    waitid(P_PID, child.pid, &(siginfo_t){}, WEXITED | WNOWAIT);
+    g_auto(ProcessResult) stopped = {};
     child_finish(&child, PROCESS_EXITED, &stopped);
     cr_assert_eq(stopped.code, 3, "%s", stopped.log);
-    cr_assert_neq(kill((pid_t)g_ascii_strtoll(pid, NULL, 10), 0), 0, "the reference still runs");
+    cr_assert_neq(kill((pid_t)g_ascii_strtoll(pid, nullptr, 10), 0), 0, "the reference still runs");
     g_autoptr(json_t) partial = fixture_json(&stopped);
     size_t passed = kernels_count(partial, "cells", "verdict", "pass");
     cr_assert(passed > 0 && passed + kernels_count(partial, "cells", "verdict", "not-run") == 40);

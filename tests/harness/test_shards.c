@@ -25,7 +25,7 @@ static char *canonical(const json_t *run, const char *list)
         g_ptr_array_add(lines, json_dumps(row, 0));
     }
     g_ptr_array_sort(lines, compare_lines);
-    g_ptr_array_add(lines, NULL);
+    g_ptr_array_add(lines, nullptr);
     return g_strjoinv("\n", (char **)lines->pdata);
 }
 
@@ -33,9 +33,9 @@ static void run_shard(const char *arguments, int index, int count)
 {
     g_autofree char *line = g_strdup_printf(
         "\"$DIFFKERN_PROGRAM\" run %s --shard %d/%d --db s%d.db", arguments, index, count, index);
-    g_auto(ProcessResult) result = {0};
-    cr_assert(process_run(&(ProcessSpec){.argv = (const char *[]){"sh", "-c", line, NULL}}, &result,
-                          NULL));
+    g_auto(ProcessResult) result = {};
+    cr_assert(process_run(&(ProcessSpec){.argv = (const char *[]){"sh", "-c", line, nullptr}},
+                          &result, nullptr));
     cr_assert_leq(result.code, 1, "%s", result.log);
 }
 
@@ -48,7 +48,7 @@ Test(shards, four_merged_equal_one_run_and_merging_again_changes_nothing)
     g_auto(ProcessResult) merged = fixture_diffkern(1, "merge s1.db s2.db s3.db s4.db --json");
     g_autoptr(json_t) expected = fixture_json(&one);
     g_autoptr(json_t) actual = fixture_json(&merged);
-    for (const char **list = (const char *[]){"cells", "findings", NULL}; *list; list++) {
+    for (const char **list = (const char *[]){"cells", "findings", nullptr}; *list; list++) {
         g_autofree char *a = canonical(expected, *list);
         g_autofree char *b = canonical(actual, *list);
         cr_assert_str_eq(a, b, "one run:\n%s\nmerged:\n%s", a, b);
@@ -88,9 +88,10 @@ Test(shards, submit_completes_on_a_real_slurm_even_when_a_task_is_killed)
     kernels_require_frontends("llvm@19");
     kernels_write("mine", "out[t] = in[t] + 1;");
     g_autofree char *script = fixture_source_path("tests/harness/slurm.sh");
-    g_auto(ProcessResult) result = {0};
-    ProcessSpec spec = {.argv = (const char *[]){"bash", script, NULL}, .timeout_ms = 300 * 1000};
-    cr_assert(process_run(&spec, &result, NULL));
+    g_auto(ProcessResult) result = {};
+    ProcessSpec spec = {.argv = (const char *[]){"bash", script, nullptr},
+                        .timeout_ms = 300 * 1000};
+    cr_assert(process_run(&spec, &result, nullptr));
     if (result.code == 77)
         cr_skip_test("needs root, slurmctld, slurmd and munge");
     cr_assert(process_succeeded(&result), "%s%s", fixture_stdout(&result), result.log);

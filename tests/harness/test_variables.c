@@ -14,12 +14,13 @@ static void write_kernel(const char *variables, const char *declarations)
                                   "add.u32 %r0, %r0, %r1; ld.param.u64 %a, [out];\n"
                                   "st.u32 [%a], %r0; ret; }\n");
     g_autofree char *reference = g_strconcat(
-        declarations, "void reference(unsigned *out) { *out = table[1] + 7 * (bias == 7); }", NULL);
+        declarations, "void reference(unsigned *out) { *out = table[1] + 7 * (bias == 7); }",
+        nullptr);
     fixture_write("k/ref.c", reference);
     g_autofree char *manifest =
         g_strconcat("source: kernel.ptx\nentry: k\nreference: ref.c\nlaunch: {grid: 1, block: 1}\n"
                     "args: [{name: out, type: u32, count: 1, role: out}]\nvariables: ",
-                    variables, NULL);
+                    variables, nullptr);
     fixture_write("k/kernel.yaml", manifest);
 }
 

@@ -23,8 +23,8 @@ static Outcome *run(const char *code)
         "mov.u32 %lane, %laneid;\n",
         code,
         "\nld.param.u64 %d, [out]; setp.eq.u32 %p, %lane, 5; @%p st.global.u32 [%d], %r; ret; }\n",
-        NULL);
-    g_autoptr(GError) error = NULL;
+        nullptr);
+    g_autoptr(GError) error = nullptr;
     g_autoptr(EmuProgram) program = emu_program_new(text, strlen(text), "case.ptx", &error);
     assert_no_error(error);
     g_autoptr(Workload) workload = workload_new();
@@ -33,7 +33,7 @@ static Outcome *run(const char *code)
     Step *step = workload_add_step(workload, "k");
     step->block[0] = 32;
     step_add_buffer_arg(step, "out", out);
-    return emu_run(program, workload, NULL, &(EmuOptions){0});
+    return emu_run(program, workload, nullptr, &(EmuOptions){});
 }
 
 static void check_cases(const Case *cases, size_t count)
@@ -46,7 +46,7 @@ static void check_cases(const Case *cases, size_t count)
             cr_expect_eq(outcome->verdict, VERDICT_PASS, "%s: %s", test->code, outcome->detail);
             if (outcome->verdict != VERDICT_PASS)
                 continue;
-            uint32_t got = *(const uint32_t *)g_bytes_get_data(outcome->buffers->pdata[0], NULL);
+            uint32_t got = *(const uint32_t *)g_bytes_get_data(outcome->buffers->pdata[0], nullptr);
             cr_expect_eq(got, test->expected, "%s gave %#x on %s", test->code, got, isas[isa]);
         }
     }

@@ -7,9 +7,9 @@ TestSuite(results, .init = fixture_enter_scratch, .fini = fixture_leave_scratch)
 
 static void attach(const char *name, const char *text)
 {
-    g_autoptr(Store) store = store_open("diffkern.db", STORE_WRITE, NULL);
+    g_autoptr(Store) store = store_open("diffkern.db", STORE_WRITE, nullptr);
     g_autoptr(GBytes) content = sample_bytes(text);
-    cr_assert(store_attach(store, 1, name, content, NULL));
+    cr_assert(store_attach(store, 1, name, content, nullptr));
 }
 
 Test(results, show_has_the_values_the_diffs_and_the_attachments)
@@ -102,7 +102,7 @@ Test(results, report_replaces_only_its_own_files)
     sample_save_night(VERDICT_MISMATCH, VERDICT_PASS);
     fixture_write("mine/index.html", "mine");
     g_auto(ProcessResult) refused = fixture_diffkern(2, "report -o mine");
-    g_autofree char *index = files_read_text("mine/index.html", SIZE_MAX, NULL);
+    g_autofree char *index = files_read_text("mine/index.html", SIZE_MAX, nullptr);
     cr_assert_str_eq(index, "mine");
     cr_assert_not(g_file_test("mine/report.css", G_FILE_TEST_EXISTS));
 

@@ -75,7 +75,7 @@ static char *diff_text(Dialect dialect, DiffView view, const char *before, const
     g_autoptr(GBytes) text =
         sample_bytes("one\n#line 7 \"inc/util.h\"\n  x = y;\n#line 2 \"k.cu\"\ntwo");
     g_autoptr(SourceLines) lines = source_lines_new("/src/k.cu", text);
-    Pen pen = pen_start(&(TextOptions){0});
+    Pen pen = pen_start(&(TextOptions){});
     diff_write(&pen, diff, &(DiffLayout){.sources = {lines, lines}});
     return pen_finish(&pen);
 }

@@ -32,7 +32,7 @@ Test(outputs, text_puts_findings_first_and_says_what_was_not_run)
     assert_contains(text, "2 cubins were built but not run");
     assert_contains(text, "No cell was checked for: </script>");
     assert_lacks(text, "\033");
-    cr_assert(g_utf8_validate(text, -1, NULL));
+    cr_assert(g_utf8_validate(text, -1, nullptr));
     g_autofree char *coloured = text_of_run(run, &(TextOptions){.colour = true});
     assert_contains(coloured, "\033[32mpass\033[0m");
     assert_lacks(coloured, "\033[2J");
@@ -44,7 +44,7 @@ Test(outputs, a_small_grid_shows_every_cell)
     sample_cell(run, "k", "frontend=llvm@9.0.1 opt=0", VERDICT_PASS);
     sample_cell(run, "k", "frontend=llvm@9.0.1", VERDICT_RACE);
     sample_cell(run, "k", "", VERDICT_PASS);
-    g_autofree char *text = text_of_run(run, &(TextOptions){0});
+    g_autofree char *text = text_of_run(run, &(TextOptions){});
     assert_contains(text, "          llvm   llvm\n"
                           "          9.0.1  19.1.7\n"
                           "k  opt 0  pass   -\n"
@@ -110,9 +110,9 @@ Test(outputs, junit_validates)
     g_autoptr(RunRecord) run = mixed_run();
     g_auto(ProcessResult) report = fixture_diffkern(0, "report --junit run.xml");
     g_autofree char *schema = fixture_source_path("tests/reports/data/junit.xsd");
-    const char *argv[] = {xmllint, "--nonet", "--noout", "--schema", schema, "run.xml", NULL};
-    g_auto(ProcessResult) result = {0};
-    cr_assert(process_run(&(ProcessSpec){.argv = argv, .timeout_ms = 60000}, &result, NULL));
+    const char *argv[] = {xmllint, "--nonet", "--noout", "--schema", schema, "run.xml", nullptr};
+    g_auto(ProcessResult) result = {};
+    cr_assert(process_run(&(ProcessSpec){.argv = argv, .timeout_ms = 60000}, &result, nullptr));
     cr_assert(process_succeeded(&result), "%s", result.log);
 }
 

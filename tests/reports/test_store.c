@@ -14,7 +14,7 @@ TestSuite(store, .init = fixture_enter_scratch, .fini = fixture_leave_scratch);
 
 static Store *open_store(StoreMode mode)
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     Store *store = store_open("diffkern.db", mode, &error);
     assert_no_error(error);
     return store;
@@ -24,7 +24,8 @@ static void run_sql(const char *path, const char *sql)
 {
     sqlite3 *db;
     sqlite3_open(path, &db);
-    cr_assert_eq(sqlite3_exec(db, sql, NULL, NULL, NULL), SQLITE_OK, "%s", sqlite3_errmsg(db));
+    cr_assert_eq(sqlite3_exec(db, sql, nullptr, nullptr, nullptr), SQLITE_OK, "%s",
+                 sqlite3_errmsg(db));
     sqlite3_close(db);
 }
 
@@ -33,7 +34,7 @@ static int64_t ask_sql(const char *sql)
     sqlite3 *db;
     sqlite3_stmt *rows;
     sqlite3_open("diffkern.db", &db);
-    sqlite3_prepare_v2(db, sql, -1, &rows, NULL);
+    sqlite3_prepare_v2(db, sql, -1, &rows, nullptr);
     cr_assert_eq(sqlite3_step(rows), SQLITE_ROW, "%s", sqlite3_errmsg(db));
     int64_t answer = sqlite3_column_int64(rows, 0);
     sqlite3_finalize(rows);
@@ -50,7 +51,7 @@ Test(store, gives_back_what_it_was_given)
     control->variant = VARIANT_UB_CHECKS;
     sample_save(run);
     g_autoptr(Store) store = open_store(STORE_READ);
-    g_autoptr(RunRecord) loaded = store_load_run(store, 0, NULL);
+    g_autoptr(RunRecord) loaded = store_load_run(store, 0, nullptr);
     g_autoptr(json_t) saved_json = json_of_run(run);
     g_autoptr(json_t) loaded_json = json_of_run(loaded);
     cr_assert(json_equal(saved_json, loaded_json));
@@ -64,11 +65,11 @@ Test(store, keeps_added_attachments_through_later_runs)
     sample_save_night(VERDICT_MISMATCH, VERDICT_PASS);
     g_autoptr(Store) store = open_store(STORE_WRITE);
     g_autoptr(GBytes) note = sample_bytes("first bad: 14");
-    cr_assert(store_attach(store, 1, "bisect.txt", note, NULL));
-    cr_assert_not(store_attach(store, 2, "bisect.txt", note, NULL));
+    cr_assert(store_attach(store, 1, "bisect.txt", note, nullptr));
+    cr_assert_not(store_attach(store, 2, "bisect.txt", note, nullptr));
     sample_save_night(VERDICT_MISMATCH, VERDICT_MISMATCH);
 
-    g_autoptr(RunRecord) run = store_load_finding(store, 1, NULL);
+    g_autoptr(RunRecord) run = store_load_finding(store, 1, nullptr);
     const FindingRecord *finding = run->findings->pdata[0];
     cr_assert(run->id == 2 && run->cells->len == 3 && finding->cells->len == 2);
     cr_assert(g_bytes_equal(finding_record_attachment(finding, "bisect.txt"), note));
@@ -80,13 +81,13 @@ Test(store, finishing_again_replaces_the_findings)
     sample_save_night(VERDICT_MISMATCH, VERDICT_PASS);
     g_autoptr(RunRecord) run = sample_save(sample_night(VERDICT_PASS, VERDICT_RACE));
     g_autoptr(Store) store = open_store(STORE_WRITE);
-    cr_assert(store_finish_run(store, run, NULL));
+    cr_assert(store_finish_run(store, run, nullptr));
     cr_assert(run->fixed->len == 1 && ((FindingRecord *)run->findings->pdata[0])->id == 2);
     cr_assert_eq(ask_sql("SELECT count(*) FROM history"), 3);
 
     g_ptr_array_set_size(run->findings, 0);
     ((CellRecord *)run->cells->pdata[0])->verdict = VERDICT_NOT_RUN;
-    cr_assert(store_finish_run(store, run, NULL));
+    cr_assert(store_finish_run(store, run, nullptr));
     cr_assert_eq(run->fixed->len, 0);
     cr_assert_eq(ask_sql("SELECT count(*) FROM findings"), 1);
     cr_assert_eq(ask_sql("SELECT fixed_run IS NULL FROM findings"), 1);
@@ -101,22 +102,22 @@ Test(store, finds_the_run_to_resume)
     sample_save(run);
     g_autoptr(Store) store = open_store(STORE_READ);
     int64_t id;
-    cr_assert(store_find_unfinished(store, run->plan, 0, 0, &id, NULL) && id == run->id);
-    cr_assert(store_find_unfinished(store, run->plan, 1, 2, &id, NULL) && id == 0);
-    cr_assert(store_find_unfinished(store, (Hash){1, 3}, 0, 0, &id, NULL) && id == 0);
+    cr_assert(store_find_unfinished(store, run->plan, 0, 0, &id, nullptr) && id == run->id);
+    cr_assert(store_find_unfinished(store, run->plan, 1, 2, &id, nullptr) && id == 0);
+    cr_assert(store_find_unfinished(store, (Hash){1, 3}, 0, 0, &id, nullptr) && id == 0);
 }
 
 static void assert_refused(const char *path, const char *why)
 {
-    g_autoptr(GBytes) before = files_read(path, SIZE_MAX, NULL);
+    g_autoptr(GBytes) before = files_read(path, SIZE_MAX, nullptr);
     for (StoreMode mode = STORE_READ; mode <= STORE_CREATE; mode++) {
-        g_autoptr(GError) error = NULL;
+        g_autoptr(GError) error = nullptr;
         cr_assert_null(store_open(path, mode, &error));
         assert_contains(error->message, path);
         assert_contains(error->message, why);
     }
-    g_autoptr(GBytes) after = files_read(path, SIZE_MAX, NULL);
-    g_autofree char *log = g_strconcat(path, "-wal", NULL);
+    g_autoptr(GBytes) after = files_read(path, SIZE_MAX, nullptr);
+    g_autofree char *log = g_strconcat(path, "-wal", nullptr);
     cr_assert(g_bytes_equal(before, after) && !g_file_test(log, G_FILE_TEST_EXISTS));
 }
 
@@ -129,7 +130,7 @@ Test(store, leaves_other_files_untouched)
     sample_save_night(VERDICT_PASS, VERDICT_PASS);
     run_sql("diffkern.db", "PRAGMA user_version = 2");
     assert_refused("diffkern.db", "newer diffkern");
-    cr_assert_null(store_open("missing.db", STORE_READ, NULL));
+    cr_assert_null(store_open("missing.db", STORE_READ, nullptr));
     cr_assert_not(g_file_test("missing.db", G_FILE_TEST_EXISTS));
 }
 
@@ -137,7 +138,7 @@ Test(store, takes_any_file_name_literally)
 {
     const char *names[] = {":memory:", "file:a?mode=ro", "caf\xc3\xa9 #1 100%.db"};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-        g_autoptr(Store) store = store_open(names[i], STORE_CREATE, NULL);
+        g_autoptr(Store) store = store_open(names[i], STORE_CREATE, nullptr);
         cr_assert(store && g_file_test(names[i], G_FILE_TEST_IS_REGULAR), "%s", names[i]);
     }
 }
@@ -183,7 +184,7 @@ Test(store, survives_being_killed)
         pid_t writer = start_writer(1000);
         g_usleep(i * 500);
         kill(writer, SIGKILL);
-        waitpid(writer, NULL, 0);
+        waitpid(writer, nullptr, 0);
     }
     sample_save_night(VERDICT_MISMATCH, VERDICT_PASS);
     cr_assert(ask_sql("SELECT integrity_check = 'ok' FROM pragma_integrity_check"));
@@ -209,7 +210,7 @@ Test(store, spends_under_200_bytes_on_a_passing_cell)
 
 Test(store, gc_keeps_all_evidence)
 {
-    g_autofree char *cache = g_canonicalize_filename("cache", NULL);
+    g_autofree char *cache = g_canonicalize_filename("cache", nullptr);
     g_setenv("XDG_CACHE_HOME", cache, TRUE);
     sample_save_night(VERDICT_PASS, VERDICT_PASS);
     sample_save_night(VERDICT_MISMATCH, VERDICT_PASS);

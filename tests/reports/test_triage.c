@@ -11,7 +11,7 @@ static void assert_state(const char *expected)
 {
     g_auto(ProcessResult) list = fixture_diffkern(0, "list --json");
     g_autoptr(json_t) json = fixture_json(&list);
-    const char *state = NULL;
+    const char *state = nullptr;
     cr_assert_eq(json_unpack(json, "{s[{ss}!]}", "findings", "state", &state), 0);
     cr_assert_str_eq(state, expected);
 }
@@ -95,12 +95,12 @@ Test(triage, keeps_comments_and_any_note)
     fixture_write(TRIAGE_DEFAULT_FILE, "# Ours.\n");
     mark("--note ' two\n[lines] = \\n é' --link https://example.org/1");
     mark("");
-    g_autoptr(Triage) triage = triage_load(NULL, NULL);
+    g_autoptr(Triage) triage = triage_load(nullptr, nullptr);
     triage_apply(triage, run->findings);
     cr_assert_eq(finding->state, FINDING_KNOWN);
     cr_assert_str_eq(finding->note, " two\n[lines] = \\n é");
     cr_assert_str_eq(finding->link, "https://example.org/1");
-    g_autofree char *text = files_read_text(TRIAGE_DEFAULT_FILE, SIZE_MAX, NULL);
+    g_autofree char *text = files_read_text(TRIAGE_DEFAULT_FILE, SIZE_MAX, nullptr);
     assert_contains(text, "# Ours.");
 }
 
@@ -129,7 +129,7 @@ Test(triage, refuses_a_bad_file_and_leaves_it)
         fixture_write("known.ini", cases[i][0]);
         g_auto(ProcessResult) result = fixture_diffkern(2, "triage 1 --triage known.ini");
         assert_contains(result.log, cases[i][1]);
-        g_autofree char *text = files_read_text("known.ini", SIZE_MAX, NULL);
+        g_autofree char *text = files_read_text("known.ini", SIZE_MAX, nullptr);
         cr_assert_str_eq(text, cases[i][0]);
     }
 }

@@ -6,12 +6,12 @@
 static ProcessResult run_shell(const char *script, unsigned timeout_ms)
 {
     g_autoptr(GBytes) input = g_bytes_new_static("in", 2);
-    ProcessSpec spec = {.argv = (const char *[]){"sh", "-c", script, NULL},
-                        .environment = (const char *[]){"GREETING=hi", NULL},
+    ProcessSpec spec = {.argv = (const char *[]){"sh", "-c", script, nullptr},
+                        .environment = (const char *[]){"GREETING=hi", nullptr},
                         .input = input,
                         .timeout_ms = timeout_ms};
     ProcessResult result;
-    cr_assert(process_run(&spec, &result, NULL));
+    cr_assert(process_run(&spec, &result, nullptr));
     return result;
 }
 
@@ -50,9 +50,9 @@ Test(process, stops_a_flood)
 
 Test(process, reports_a_program_that_cannot_start)
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     ProcessResult result;
-    ProcessSpec spec = {.argv = (const char *[]){"/nonexistent/ptxas", NULL}};
+    ProcessSpec spec = {.argv = (const char *[]){"/nonexistent/ptxas", nullptr}};
     cr_assert_not(process_run(&spec, &result, &error));
     assert_contains(error->message, "/nonexistent/ptxas: No such file");
 }

@@ -4,7 +4,7 @@
 
 static YamlFile *parse(const char *text)
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     YamlFile *file = yaml_file_parse(text, strlen(text), "f.yaml", &error);
     assert_no_error(error);
     return file;
@@ -12,7 +12,7 @@ static YamlFile *parse(const char *text)
 
 static void assert_refused(const char *text, const char *message)
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     cr_assert_null(yaml_file_parse(text, strlen(text), "f.yaml", &error));
     assert_contains(error->message, message);
 }
@@ -30,7 +30,7 @@ Test(yaml, resolves_aliases_and_merges)
 Test(yaml, takes_a_byte_order_mark_crlf_and_capitals)
 {
     g_autoptr(YamlFile) file = parse("\xef\xbb\xbf---\r\n\r\nName: caf\xc3\xa9\r\n---\r\n");
-    cr_assert(yaml_check_keys(yaml_root(file), (const char *[]){"name", NULL}, NULL));
+    cr_assert(yaml_check_keys(yaml_root(file), (const char *[]){"name", nullptr}, nullptr));
     cr_assert_str_eq(yaml_get(yaml_root(file), "name")->text, "caf\xc3\xa9");
 }
 

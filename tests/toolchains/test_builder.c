@@ -23,8 +23,8 @@ static const Tool *stand_in(ToolKind kind, const char *body)
     g_autofree char *script = g_strdup_printf("#!/bin/sh\nHERE='%s'\n%s\n", here, body);
     fixture_write(path, script);
     Tool *tool = tool_new(kind, version, path);
-    tool->clang = kind == TOOL_LLVM ? g_strdup(path) : NULL;
-    tool->hash = hash_add_text((Hash){0}, script);
+    tool->clang = kind == TOOL_LLVM ? g_strdup(path) : nullptr;
+    tool->hash = hash_add_text((Hash){}, script);
     tool->max_ptx = 80;
     return toolbox_add(bench.toolbox, tool);
 }
@@ -39,9 +39,9 @@ static unsigned commands_for(const Tool *tool, const Source *source, Verdict exp
 
 static char *only_cache_entry(void)
 {
-    const char *argv[] = {"find", "cache/diffkern/builds", "-type", "f", NULL};
-    g_auto(ProcessResult) result = {0};
-    cr_assert(process_run(&(ProcessSpec){.argv = argv}, &result, NULL));
+    const char *argv[] = {"find", "cache/diffkern/builds", "-type", "f", nullptr};
+    g_auto(ProcessResult) result = {};
+    cr_assert(process_run(&(ProcessSpec){.argv = argv}, &result, nullptr));
     char *path = g_strchomp(g_strdup(fixture_stdout(&result)));
     assert_lacks(path, "\n");
     return path;
@@ -100,7 +100,7 @@ Test(builder, an_interrupt_is_no_verdict)
     const Tool *tool = stand_in(TOOL_LLVM, "kill -INT $PPID; exec sleep 60");
     g_autoptr(Source) source = bench_source(LANGUAGE_CUDA, "k.cu", "");
     FrontendRequest request = {.axes.value[AXIS_FRONTEND] = tool->name};
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     interrupt_install();
     cr_assert_null(build_frontend(bench.builder, source, &request, &error));
     cr_assert(g_error_matches(error, DK_ERROR, DK_ERROR_INTERRUPTED));
@@ -123,8 +123,8 @@ Test(builder, rebuilds_when_a_header_changes_or_is_shadowed)
     fixture_write("second/a.h", "#include \"b.h\"\n");
     fixture_write("second/b.h", "int b;\n");
     g_autoptr(Source) source = bench_source(LANGUAGE_CUDA, "k.cu", "#include <a.h>\n");
-    g_ptr_array_add(source->include_dirs, g_canonicalize_filename("first", NULL));
-    g_ptr_array_add(source->include_dirs, g_canonicalize_filename("second", NULL));
+    g_ptr_array_add(source->include_dirs, g_canonicalize_filename("first", nullptr));
+    g_ptr_array_add(source->include_dirs, g_canonicalize_filename("second", nullptr));
     cr_assert_eq(commands_for(tool, source, VERDICT_PASS), 1);
     cr_assert_eq(commands_for(tool, source, VERDICT_PASS), 0);
     fixture_write("second/b.h", "int c;\n");
@@ -155,13 +155,13 @@ Test(builder, a_damaged_or_unwritable_cache_costs_a_rebuild)
     g_autoptr(Source) source = bench_source(LANGUAGE_CUDA, "k.cu", "");
     cr_assert_eq(commands_for(tool, source, VERDICT_PASS), 1);
     g_autofree char *path = only_cache_entry();
-    g_autoptr(GBytes) entry = files_read(path, 1 << 20, NULL);
+    g_autoptr(GBytes) entry = files_read(path, 1 << 20, nullptr);
     size_t size = g_bytes_get_size(entry);
-    g_autofree char *damaged = g_memdup2(g_bytes_get_data(entry, NULL), size);
+    g_autofree char *damaged = g_memdup2(g_bytes_get_data(entry, nullptr), size);
     damaged[size / 2] ^= 1;
     const size_t lengths[] = {size, size / 2, 0};
     for (size_t i = 0; i < G_N_ELEMENTS(lengths); i++) {
-        cr_assert(files_write(path, damaged, lengths[i], NULL));
+        cr_assert(files_write(path, damaged, lengths[i], nullptr));
         cr_assert_eq(commands_for(tool, source, VERDICT_PASS), 1);
         cr_assert_eq(commands_for(tool, source, VERDICT_PASS), 0);
     }
@@ -224,12 +224,12 @@ Test(builder, lowers_the_ptx_version_and_excuses_a_refusal_of_that)
 Test(builder, a_stored_build_reads_back_or_is_refused)
 {
     g_autoptr(Source) source = bench_source(LANGUAGE_PTX, "k.ptx", PTX);
-    g_autoptr(Build) build = bench_compile(NULL, source, "", VERDICT_PASS);
+    g_autoptr(Build) build = bench_compile(nullptr, source, "", VERDICT_PASS);
     g_autoptr(GBytes) stored = build_serialise(build);
-    g_autoptr(Build) copy = build_deserialise(stored, NULL);
+    g_autoptr(Build) copy = build_deserialise(stored, nullptr);
     cr_assert(hash_equal(copy->hash, build->hash));
     cr_assert_str_eq(bench_text(copy), PTX);
     cr_assert_str_eq(g_hash_table_lookup(copy->symbols, "k"), "k");
     g_autoptr(GBytes) cut = g_bytes_new_from_bytes(stored, 0, 20);
-    cr_assert_null(build_deserialise(cut, NULL));
+    cr_assert_null(build_deserialise(cut, nullptr));
 }

@@ -50,7 +50,7 @@ Test(diagnose, explains_each_log)
         ProcessResult result = {.end = cases[i].signal ? PROCESS_SIGNALLED : PROCESS_EXITED,
                                 .code = cases[i].signal ?: 1,
                                 .log = (char *)cases[i].log};
-        g_autofree char *detail = NULL;
+        g_autofree char *detail = nullptr;
         Verdict verdict =
             diagnose(&result, "T", &(Target){cases[i].requested, cases[i].arch, 0}, &detail);
         cr_expect(verdict == cases[i].verdict && g_str_has_prefix(detail, cases[i].detail),
@@ -60,9 +60,9 @@ Test(diagnose, explains_each_log)
 
 Test(diagnose, chooses_the_newest_target_that_runs_on_the_gpu)
 {
-    Tool tool = {.max_ptx = 87, .archs = (char *[]){"sm_75", "sm_90", "sm_90a", "sm_100", NULL}};
+    Tool tool = {.max_ptx = 87, .archs = (char *[]){"sm_75", "sm_90", "sm_90a", "sm_100", nullptr}};
     static const Target cases[] = {
-        {"sm_61", NULL, 80},    {"sm_89", "sm_75", 80},    {"sm_90a", "sm_90a", 80},
+        {"sm_61", nullptr, 80}, {"sm_89", "sm_75", 80},    {"sm_90a", "sm_90a", 80},
         {"sm_95", "sm_90", 80}, {"sm_120a", "sm_100", 87},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {

@@ -44,7 +44,8 @@ EACH_FAMILY(fp_modes_reach_the_compiler)
     const char *text = KERNEL("x[0] = x[1] * x[2] + sqrtf(x[3]);");
     assert_ptx(tool, text, "", "fma.rn.f32", "approx");
     assert_ptx(tool, text, "fp=strict", "mul.rn.f32", "fma.");
-    assert_ptx(tool, KERNEL("x[0] = sinf(x[1]) + isinf(x[2]);"), "fp=fast", "sin.approx.ftz", NULL);
+    assert_ptx(tool, KERNEL("x[0] = sinf(x[1]) + isinf(x[2]);"), "fp=fast", "sin.approx.ftz",
+               nullptr);
 }
 
 EACH_FAMILY(a_donor_keeps_math_calls_and_line_numbers)
@@ -98,16 +99,16 @@ EACH_FAMILY(falls_back_on_the_file_as_it_stands)
 {
     const char *text = "#define TEXT(name) #name\n#include TEXT(a.h)\n" KERNEL("*n = VALUE;");
     fixture_write("a.h", "#define VALUE 1234");
-    assert_ptx(tool, text, "", "1234", NULL);
+    assert_ptx(tool, text, "", "1234", nullptr);
     fixture_write("a.h", "#define VALUE 5678");
-    assert_ptx(tool, text, "", "5678", NULL);
+    assert_ptx(tool, text, "", "5678", nullptr);
 }
 
 EACH_FAMILY(a_header_may_include_itself)
 {
     fixture_write("a.h", "#ifndef AGAIN\n#define AGAIN\n#include \"a.h\"\n*n += 1000;\n"
                          "#else\n*n = 234;\n#endif\n");
-    assert_ptx(tool, KERNEL("#include \"a.h\""), "", "1234", NULL);
+    assert_ptx(tool, KERNEL("#include \"a.h\""), "", "1234", nullptr);
 }
 
 EACH_FAMILY(device_code_may_use_numeric_limits)
@@ -115,21 +116,21 @@ EACH_FAMILY(device_code_may_use_numeric_limits)
     if (g_strv_length(tool->cuda_includes) < 2)
         cr_skip_test("this needs CUDA's headers with CCCL");
     assert_ptx(tool, "#include <limits>\n" KERNEL("*n = std::numeric_limits<short>::max();"), "",
-               "32767", NULL);
+               "32767", nullptr);
 }
 
 EACH_FAMILY(the_no_aliasing_control_drops_restrict)
 {
     const char *text = "extern \"C\" __global__ void k(int *__restrict__ a, int *__restrict__ b)\n"
                        "{ *a = 1234; *b = 0; a[1] = *a + 1; }";
-    assert_ptx(tool, text, "", "1235", NULL);
+    assert_ptx(tool, text, "", "1235", nullptr);
     assert_ptx(tool, text, "variant=no-aliasing", "1234", "1235");
 }
 
 Test(frontend, checks_for_undefined_behaviour_trap_only_in_the_users_code)
 {
     const Tool *tool = bench_newest(TOOL_LLVM, LANGUAGE_CUDA);
-    assert_ptx(tool, KERNEL("n[0] += n[1];"), "variant=ub-checks", "trap;", NULL);
+    assert_ptx(tool, KERNEL("n[0] += n[1];"), "variant=ub-checks", "trap;", nullptr);
     assert_ptx(tool, KERNEL("atomicSub(n, abs(__shfl_sync(~0u, n[1], n[2], n[3])));"),
                "variant=ub-checks", "shfl", "trap;");
 }
@@ -170,7 +171,7 @@ Test(frontend, ir_gets_libdevice_its_passes_and_the_fp_mode)
                "", "sqrt.rn.f32", "__nv_sinf");
     const char *fusable = IR_KERNEL("%m = fmul fast float %x, %x\n%r = fadd fast float %m, 1.0\n"
                                     "store float %r, float* %p");
-    assert_ptx(tool, fusable, "", "fma.rn", NULL);
+    assert_ptx(tool, fusable, "", "fma.rn", nullptr);
     assert_ptx(tool, fusable, "fp=strict", "mul.rn", "fma.");
 
     tool = bench_newest(TOOL_LLVM, LANGUAGE_IR);
@@ -209,7 +210,7 @@ Test(frontend, the_oldest_ptxas_takes_the_newest_nvrtc)
     bench_newest(TOOL_NVDISASM, LANGUAGE_PTX);
     g_autoptr(Build) ptx = compile(nvrtc, KERNEL("x[0] = x[1] * x[2];"), "", VERDICT_PASS);
     g_autoptr(Build) cubin = bench_assemble(ptxas, ptx->output, "ptxas_opt=3", VERDICT_PASS);
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     g_autofree char *sass = build_disassemble(bench.builder, cubin->output, &error);
     assert_no_error(error);
     assert_contains(sass, "FMUL");

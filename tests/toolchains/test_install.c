@@ -7,7 +7,7 @@ TestSuite(install, .init = stand_ins_open, .fini = fixture_leave_scratch);
 /* Everything in the toolchain folder but its locks, hidden or not. */
 static void assert_folders(const char *expected)
 {
-    g_autofree char *folder = places_installed_path(NULL);
+    g_autofree char *folder = places_installed_path(nullptr);
     g_auto(GStrv) hidden = places_glob(folder, ".[!.l]*");
     cr_assert_null(hidden[0], "%s was left", hidden[0]);
     g_auto(GStrv) paths = places_glob(folder, "*");
@@ -19,9 +19,9 @@ static void assert_folders(const char *expected)
 
 static void run_shell(const char *script)
 {
-    g_auto(ProcessResult) result = {0};
-    ProcessSpec spec = {.argv = (const char *[]){"sh", "-c", script, NULL}, .timeout_ms = 60000};
-    cr_assert(process_run(&spec, &result, NULL) && process_succeeded(&result), "%s", result.log);
+    g_auto(ProcessResult) result = {};
+    ProcessSpec spec = {.argv = (const char *[]){"sh", "-c", script, nullptr}, .timeout_ms = 60000};
+    cr_assert(process_run(&spec, &result, nullptr) && process_succeeded(&result), "%s", result.log);
 }
 
 Test(install, the_newest_installable_match_is_chosen)
@@ -127,14 +127,14 @@ Test(install, a_lock_file_reproduces_its_tools_in_an_empty_folder)
     expect_diffkern(0, "toolchain install ptxas@12.4.99", "installed");
     expect_diffkern(0, "toolchain lock -o first.lock", "wrote");
     stand_in_setenv("XDG_DATA_HOME", "elsewhere");
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     cr_assert_null(lock_discover("first.lock", &error));
     assert_contains(error->message, "ptxas@12.4.99 is missing");
 
     expect_diffkern(0, "toolchain install first.lock ptxas@12.6", "installed ptxas@12.4.99");
     expect_diffkern(0, "toolchain lock ptxas@12.4 -o second.lock", "wrote");
     run_shell("cmp first.lock second.lock");
-    g_autoptr(Toolbox) toolbox = lock_discover("first.lock", NULL);
+    g_autoptr(Toolbox) toolbox = lock_discover("first.lock", nullptr);
     cr_assert(toolbox_tools(toolbox)->len == 1 && toolbox_find(toolbox, "12.4.99"));
 }
 
@@ -144,7 +144,7 @@ Test(install, a_lock_pins_libdevice_and_refuses_a_changed_tool)
     stand_in_toolkit("tools/cuda/12.4", 12040);
     expect_diffkern(0, "toolchain lock llvm", "did not install llvm@14.0.6, cuda@12.4");
     stand_in_toolkit("tools/cuda/13.0", 13000);
-    g_autoptr(Toolbox) toolbox = lock_discover("diffkern.lock", NULL);
+    g_autoptr(Toolbox) toolbox = lock_discover("diffkern.lock", nullptr);
     assert_contains(toolbox_find(toolbox, "llvm@14.0.6")->libdevice, "cuda/12.4");
 
     stand_in_clang("tools/clang", "14.0.6 build=2");

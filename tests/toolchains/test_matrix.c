@@ -28,7 +28,7 @@ Test(matrix, values_are_spelt_canonically)
     };
     g_autoptr(Matrix) matrix = matrix_new();
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        cr_assert(matrix_set(matrix, cases[i].axis, cases[i].typed, NULL), "%s", cases[i].typed);
+        cr_assert(matrix_set(matrix, cases[i].axis, cases[i].typed, nullptr), "%s", cases[i].typed);
         assert_values(matrix, cases[i].axis, cases[i].expected);
     }
 }
@@ -50,7 +50,7 @@ Test(matrix, a_bad_value_names_the_flag_and_the_nearest)
     };
     g_autoptr(Matrix) matrix = matrix_new();
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        g_autoptr(GError) error = NULL;
+        g_autoptr(GError) error = nullptr;
         cr_assert_not(matrix_set(matrix, cases[i].axis, cases[i].typed, &error));
         assert_contains(error->message, cases[i].expected);
         cr_assert_null(matrix->values[cases[i].axis]);
@@ -59,11 +59,11 @@ Test(matrix, a_bad_value_names_the_flag_and_the_nearest)
 
 Test(matrix, only_nightly_needs_a_gpu)
 {
-    g_autoptr(Matrix) quick = matrix_load("Quick", NULL);
-    g_autoptr(Matrix) nightly = matrix_load("nightly", NULL);
+    g_autoptr(Matrix) quick = matrix_load("Quick", nullptr);
+    g_autoptr(Matrix) nightly = matrix_load("nightly", nullptr);
     cr_assert(!quick->needs_gpu && nightly->needs_gpu);
     assert_values(nightly, AXIS_FP, "default,strict,fast");
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     cr_assert_null(matrix_load("nightyl", &error));
     assert_contains(error->message, "did you mean 'nightly'");
 }
@@ -74,10 +74,10 @@ Test(matrix, an_exclusion_needs_all_that_it_names)
                             "  - {frontend: llvm@1, reason: never}\r\n"
                             "  - {frontend: llvm@14, kernel: 'wmma_.*', reason: too old}\r\n"
                             "  - {ptxas: 12, ptxas_opt: [0, 1]}\r\n");
-    g_autoptr(Matrix) matrix = matrix_load("m.yaml", NULL);
+    g_autoptr(Matrix) matrix = matrix_load("m.yaml", nullptr);
     assert_values(matrix, AXIS_OPT, "0,3");
     assert_values(matrix, AXIS_PTXAS, "12.10");
-    Axes axes = {0};
+    Axes axes = {};
     axes_set(&axes, AXIS_FRONTEND, "llvm@14.0.6");
     cr_assert_str_eq(matrix_exclusion(matrix, "wmma_gemm", &axes), "too old");
     cr_assert_null(matrix_exclusion(matrix, "my_wmma_gemm", &axes));
@@ -97,7 +97,7 @@ Test(matrix, a_bad_file_gives_the_line)
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         fixture_write("m.yaml", cases[i][0]);
-        g_autoptr(GError) error = NULL;
+        g_autoptr(GError) error = nullptr;
         cr_assert_null(matrix_load("m.yaml", &error));
         assert_contains(error->message, cases[i][1]);
     }

@@ -6,13 +6,13 @@ TestSuite(source, .init = fixture_enter_scratch, .fini = fixture_leave_scratch);
 
 static const char *text_of(const Source *source)
 {
-    return g_bytes_get_data(source->text, NULL);
+    return g_bytes_get_data(source->text, nullptr);
 }
 
 static Source *flatten(const char *text)
 {
     g_autoptr(Source) source = bench_source(LANGUAGE_CUDA, "k.cu", text);
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     Source *flat = source_flatten(source, &error);
     assert_no_error(error);
     return flat;
@@ -21,10 +21,10 @@ static Source *flatten(const char *text)
 /* What the host's preprocessor makes of `source`, where it can find no header. */
 static void assert_preprocesses_to(const Source *source, const char *define, const char *expected)
 {
-    const char *argv[] = {"cc", "-E", "-P", "-xc", define, "-", NULL};
-    g_auto(ProcessResult) result = {0};
+    const char *argv[] = {"cc", "-E", "-P", "-xc", define, "-", nullptr};
+    g_auto(ProcessResult) result = {};
     cr_assert(process_run(&(ProcessSpec){.argv = argv, .directory = "/", .input = source->text},
-                          &result, NULL));
+                          &result, nullptr));
     cr_assert(process_succeeded(&result), "%s", result.log);
     g_auto(GStrv) words = g_strsplit_set(fixture_stdout(&result), " \n", -1);
     g_autofree char *joined = g_strjoinv("", words);
@@ -34,10 +34,10 @@ static void assert_preprocesses_to(const Source *source, const char *define, con
 Test(source, reads_windows_text_as_clean_text)
 {
     fixture_write("é k.CU", "\xef\xbb\xbfone\r\ntwo\r\n");
-    g_autoptr(Source) source = source_load("é k.CU", NULL);
+    g_autoptr(Source) source = source_load("é k.CU", nullptr);
     cr_assert_eq(source->language, LANGUAGE_CUDA);
     cr_assert_str_eq(text_of(source), "one\ntwo\n");
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     cr_assert_null(source_load("k.txt", &error));
     assert_contains(error->message, "k.txt: expected a .cu");
 }
@@ -76,7 +76,7 @@ Test(source, a_stored_source_reads_back_or_is_refused)
     g_ptr_array_add(source->defines, g_strdup("N=1"));
     source->passes = g_strdup("instcombine");
     g_autoptr(GBytes) stored = source_serialise(source);
-    g_autoptr(Source) copy = source_deserialise(stored, NULL);
+    g_autoptr(Source) copy = source_deserialise(stored, nullptr);
     cr_assert_eq(copy->language, LANGUAGE_IR);
     cr_assert_str_eq(copy->path, source->path);
     cr_assert_str_eq(text_of(copy), "text");
@@ -84,7 +84,7 @@ Test(source, a_stored_source_reads_back_or_is_refused)
     cr_assert_str_eq(copy->entries->pdata[0], "k");
     cr_assert_str_eq(copy->passes, "instcombine");
     g_autoptr(GBytes) cut = g_bytes_new_from_bytes(stored, 0, 9);
-    cr_assert_null(source_deserialise(cut, NULL));
+    cr_assert_null(source_deserialise(cut, nullptr));
 }
 
 Test(source, removes_host_code_and_nothing_else)
@@ -115,7 +115,7 @@ Test(source, removes_host_code_and_nothing_else)
         g_autoptr(Source) source = bench_source(LANGUAGE_CUDA, "k.cu", cases[i].text);
         g_autoptr(GBytes) kept = host_code_remove(source->text, defines);
         g_autofree char *blank = g_strnfill(strlen(cases[i].text), ' ');
-        cr_expect_str_eq(g_bytes_get_data(kept, NULL), cases[i].is_host ? blank : cases[i].text,
+        cr_expect_str_eq(g_bytes_get_data(kept, nullptr), cases[i].is_host ? blank : cases[i].text,
                          "%s", cases[i].text);
     }
 }

@@ -9,7 +9,7 @@ TestSuite(toolbox, .init = stand_ins_open, .fini = fixture_leave_scratch);
 
 static Toolbox *discover(void)
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     Toolbox *toolbox = toolbox_discover(&error);
     assert_no_error(error);
     return toolbox;
@@ -80,12 +80,12 @@ Test(toolbox, two_builds_of_one_version_stay_distinct_but_copies_do_not)
     stand_in_ptxas("tools/ptxas-copy", "12.4.1", "8.4");
     stand_in_ptxas("tools/ptxas-patched", "12.4.1", "8.5");
     g_autoptr(Toolbox) toolbox = discover();
-    g_autoptr(GPtrArray) both = toolbox_select_ptxas(toolbox, "12.4", NULL);
+    g_autoptr(GPtrArray) both = toolbox_select_ptxas(toolbox, "12.4", nullptr);
     cr_assert_eq(both->len, 2);
     const Tool *patched = both->pdata[1];
     cr_assert(g_str_has_prefix(patched->name, "12.4.1+") && patched->max_ptx == 85);
-    assert_names(toolbox_select_ptxas(toolbox, "12.4.1", NULL), "12.4.1");
-    assert_names(toolbox_select_ptxas(toolbox, patched->name, NULL), patched->name);
+    assert_names(toolbox_select_ptxas(toolbox, "12.4.1", nullptr), "12.4.1");
+    assert_names(toolbox_select_ptxas(toolbox, patched->name, nullptr), patched->name);
 }
 
 Test(toolbox, a_prefix_selects_whole_numbers_and_a_miss_names_the_nearest)
@@ -94,10 +94,10 @@ Test(toolbox, a_prefix_selects_whole_numbers_and_a_miss_names_the_nearest)
     stand_in_clang("tools/clang-140", "140.0.0");
     stand_in_clang("tools/clang-19", "19.1.7");
     g_autoptr(Toolbox) toolbox = discover();
-    assert_names(toolbox_select_frontends(toolbox, "LLVM@14", NULL), "llvm@14.0.6");
-    assert_names(toolbox_select_frontends(toolbox, NULL, NULL),
+    assert_names(toolbox_select_frontends(toolbox, "LLVM@14", nullptr), "llvm@14.0.6");
+    assert_names(toolbox_select_frontends(toolbox, nullptr, nullptr),
                  "llvm@14.0.6 llvm@19.1.7 llvm@140.0.0");
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     cr_assert_null(toolbox_select_frontends(toolbox, "llvm@15", &error));
     assert_contains(error->message, "llvm@14.0.6, llvm@19.1.7");
     assert_contains(error->message, "diffkern toolchain install llvm@15");
@@ -118,7 +118,7 @@ Test(toolbox, the_environment_is_searched)
     for (size_t i = 0; i < G_N_ELEMENTS(variables); i++)
         stand_in_setenv(variables[i], variables[i]);
     stand_in_setenv("PATH", "path");
-    g_autofree char *listed = g_canonicalize_filename("listed\r\n", NULL);
+    g_autofree char *listed = g_canonicalize_filename("listed\r\n", nullptr);
     fixture_write("home/.conda/environments.txt", listed);
     static const char *const files[] = {
         "CUDA_HOME/bin/ptxas",    "CUDA_PATH/lib64/libnvrtc.so.12", "path/clang-17",

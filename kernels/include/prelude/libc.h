@@ -52,5 +52,5 @@ using ::uintptr_t;
 #define DBL_MAX 1.79769313486231570815e+308
 
 #ifndef offsetof
-#define offsetof(type, member) ((size_t) & (((type *)0)->member))
+#define offsetof(type, member) ((size_t)&(((type *)0)->member))
 #endif
