@@ -11,7 +11,7 @@ typedef struct {
 } ProgressLine;
 
 /* A ProgressFunc, with a ProgressLine as its context. */
-void progress_show(const Progress *progress, void *context);
+void progress_show(const Progress *progress, void *line);
 
 /* Likewise, for a line of any text. */
 void progress_show_text(ProgressLine *line, const char *text);

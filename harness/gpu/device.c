@@ -251,7 +251,7 @@ static char *take_printed(void)
     ssize_t size = pread(STDOUT_FILENO, text, sizeof text, 0);
     if (size <= 0 || ftruncate(STDOUT_FILENO, 0) != 0)
         return g_strdup("");
-    rewind(stdout);
+    fseek(stdout, 0, SEEK_SET);
     return g_utf8_make_valid(text, size);
 }
 

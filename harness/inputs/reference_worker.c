@@ -223,7 +223,7 @@ static char *run(Session *session, Layout layout, int rounding)
     void *library = dlopen(session->library_path, RTLD_NOW | RTLD_LOCAL);
     if (!library)
         die("load the library", dlerror());
-    srand(1);
+    srand(1); // NOLINT(bugprone-random-generator-seed): every run must give the same results
     for (guint i = 0; i < workload->buffers->len; i++) {
         if (buffer_variable(workload->buffers->pdata[i]))
             set_variable(library, workload->buffers->pdata[i]);

@@ -174,5 +174,5 @@ const Form async_forms[] = {
     ROW("cp.async.commit_group", "", &commit),
     ROW("cp.async.wait_group", "#u32", &wait_group),
     ROW("cp.async.wait_all", "", &wait_all),
-    {nullptr},
+    {},
 };

@@ -204,5 +204,5 @@ const Form atomic_forms[] = {
     ATOM(".cas(.b32|.b64)", "=T [] T T", 0),
     ATOM(".cas.b16", "=T [] T T", 70),
     ATOM(".cas.b128", "=T [] T T", 90),
-    {nullptr},
+    {},
 };

@@ -55,5 +55,5 @@ const Form control_forms[] = {
     BARRIER(".red(.and|.or).pred", "=T u32 u32 pred", 0),
     {"bar.warp.sync", "b32", &sync_warp, .kind = FORM_COLLECTIVE},
     {"nanosleep.u32", "T", &doze, FORM_EFFECT, .min_sm = 70},
-    {nullptr},
+    {},
 };

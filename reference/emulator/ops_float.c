@@ -239,7 +239,7 @@ SCALAR_HANDLER(setp)
     FOR_LANES (lane, x->mask) {
         x->d[0]->u32[lane] = holds(x, mode, lane, 0, false);
         if (x->op->destination_count > 1)
-            x->d[1]->u32[lane] = holds(x, mode, lane, is_packed, !is_packed);
+            x->d[1]->u32[lane] = holds(x, mode, lane, is_packed ? 1 : 0, !is_packed);
     }
 }
 

@@ -228,5 +228,5 @@ const Form memory_forms[] = {
     {"alloca{.local}(.u32|.u64)", "=T T #u32?", &allocate, .kind = FORM_EFFECT},
     {"stacksave(.u32|.u64)", "=T", &save_stack, .kind = FORM_EFFECT},
     {"stackrestore(.u32|.u64)", "T", &restore_stack, .kind = FORM_EFFECT},
-    {nullptr},
+    {},
 };
