@@ -49,6 +49,11 @@ VECTOR_HANDLER(lop3)
                         look_up_pair(table, b->u32[lane], c->u32[lane]));
 }
 
+static bool prepare_lop3_predicate(Op *op)
+{
+    return op->destination_count == 2 && prepare_modifiers(op);
+}
+
 SCALAR_HANDLER(lop3_predicate)
 {
     lop3_baseline(x);
@@ -199,8 +204,8 @@ const Form bit_forms[] = {
     LOGIC(not, UNARY),
     ROW("cnot(.b16|.b32|.b64)", UNARY, cnot),
     BITWISE("lop3.b32", "=T T T T #u8", lop3),
-    ROW("lop3(.and|.or).b32", "=T|pred T T T #u8 pred", lop3_predicate, .prepare = prepare_modifiers,
-        .min_sm = 70),
+    ROW("lop3(.and|.or).b32", "=T|pred T T T #u8 pred", lop3_predicate,
+        .prepare = prepare_lop3_predicate, .min_sm = 70),
 
     BITWISE("shl(.b16|.b32)", SHIFT, shl_b32),
     BITWISE("shl.b64", SHIFT, shl_b64),

@@ -232,6 +232,12 @@ Test(integers, undefined_bits_that_are_dropped_do_no_harm)
 }
 /* clang-format on */
 
+Test(integers, lop3_with_a_boolean_operation_needs_its_second_destination)
+{
+    g_autoptr(Outcome) outcome = run("mov.pred %q, 0; lop3.or.b32 %r, 1, 1, 1, 0x80, %q;");
+    cr_assert_eq(outcome->verdict, VERDICT_UNSUPPORTED);
+}
+
 Test(integers, unspecified_results_are_faults_when_stored)
 {
     static const char *const cases[] = {
