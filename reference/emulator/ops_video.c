@@ -157,7 +157,8 @@ typedef struct {
 static Wide source_element(const Video *v, unsigned operand, unsigned element)
 {
     Selector selector = v->selectors[operand];
-    unsigned bits = 8u * selector.size_bytes, index = selector.indices >> 3 * element & 7u;
+    unsigned bits = 8u * selector.size_bytes,
+             index = (unsigned)selector.indices >> 3 * element & 7u;
     uint64_t pool = v->options.count == 1 && operand == 2 ? v->b : (uint64_t)v->b << 32 | v->a;
     return integer_value(pool >> index * bits, bits, v->is_signed[operand]);
 }

@@ -169,12 +169,15 @@ Test(run, a_dry_run_lists_cells_and_why_any_is_left_out)
     cr_assert_not(g_file_test("diffkern.db", G_FILE_TEST_EXISTS));
 }
 
-/* For about one seed in eight, it leaves its process ID in a file and waits. */
+/* At its tenth call, it leaves its process ID in a file and waits. */
 static const char waiting_reference[] =
     "#include <stdio.h>\n#include <unistd.h>\n#include <stdlib.h>\n"
     "void reference(const unsigned *in, unsigned *out) {\n"
     "  for (int t = 0; t < 32; t++) out[t] = in[t] + 1;\n"
-    "  if (!getenv(\"WAIT_IN\") || in[0] % 8 || chdir(getenv(\"WAIT_IN\"))) return;\n"
+    "  if (!getenv(\"WAIT_IN\") || chdir(getenv(\"WAIT_IN\"))) return;\n"
+    "  FILE *calls = fopen(\"calls\", \"a\"); fputc('.', calls);\n"
+    "  long count = ftell(calls); fclose(calls);\n"
+    "  if (count < 10) return;\n"
     "  FILE *f = fopen(\"pid.tmp\", \"w\"); fprintf(f, \"%d\", getpid()); fclose(f);\n"
     "  rename(\"pid.tmp\", \"pid\"); sleep(100);\n}\n";
 
@@ -212,7 +215,8 @@ Test(run, ctrl_c_keeps_what_finished_and_resume_goes_on)
     cr_assert_neq(kill((pid_t)g_ascii_strtoll(pid, nullptr, 10), 0), 0, "the reference still runs");
     g_autoptr(json_t) partial = fixture_json(&stopped);
     size_t passed = kernels_count(partial, "cells", "verdict", "pass");
-    cr_assert(passed > 0 && passed + kernels_count(partial, "cells", "verdict", "not-run") == 40);
+    cr_assert(passed > 0 && passed + kernels_count(partial, "cells", "verdict", "not-run") == 40,
+              "%s", fixture_stdout(&stopped));
 
     g_auto(ProcessResult) resumed =
         fixture_diffkern(0, "run inc --on emu --seeds 40 --resume --json");
