@@ -33,7 +33,7 @@ static int entry_at_line(const char *module, unsigned line)
 {
     int entry = -1;
     for (const char *rest = module; rest && line-- > 0; rest = strchr(rest + 1, '\n'))
-        entry += g_str_has_prefix(rest, "\n.visible .entry");
+        entry += g_str_has_prefix(rest, PROBE_HEADING);
     return entry;
 }
 
@@ -64,11 +64,17 @@ static bool launch(const Device *device, const GPtrArray *trials, int level, GBy
                    GError **error)
 {
     g_autoptr(Workload) workload = workload_new();
-    for (guint i = 0; i < trials->len; i++)
-        kernel_add_launch(workload, ((const DeviceTrial *)trials->pdata[i])->sample, i);
-    g_autoptr(Outcome) outcome = gpu_run(
-        device->gpu,
-        &(GpuLaunch){.image = cubin, .workload = workload, .timeout_ms = LAUNCH_TIMEOUT_MS});
+    bool may_recurse = false;
+    for (guint i = 0; i < trials->len; i++) {
+        const Sample *sample = ((const DeviceTrial *)trials->pdata[i])->sample;
+        kernel_add_launch(workload, sample, i);
+        may_recurse |= sample->probe->globals != nullptr;
+    }
+    g_autoptr(Outcome) outcome =
+        gpu_run(device->gpu, &(GpuLaunch){.image = cubin,
+                                          .workload = workload,
+                                          .deep_stack = may_recurse,
+                                          .timeout_ms = LAUNCH_TIMEOUT_MS});
     if (outcome->verdict == VERDICT_NOT_RUN)
         return error_set(error, DK_ERROR_ENVIRONMENT, "conform: %s", outcome->detail);
     if (outcome->verdict != VERDICT_PASS)

@@ -120,8 +120,16 @@ static void append_home(GString *text, const Probe *probe)
     append_copy(text, probe, true);
 }
 
+static void append_unique(GString *text, const char *code, unsigned index)
+{
+    g_autoptr(GString) copy = g_string_new(code);
+    g_autofree char *suffix = g_strdup_printf("%u", index);
+    g_string_replace(copy, "$K", suffix, 0);
+    g_string_append(text, copy->str);
+}
+
 /* The lanes of a matrix instruction use each other's cells. Those of wmma name the first. */
-static void append_instruction(GString *text, const Probe *probe)
+static void append_instruction(GString *text, const Probe *probe, unsigned index)
 {
     bool is_collective = probe->home && probe->match.form->kind == FORM_COLLECTIVE;
     bool is_tile = probe->cell_bytes == PROBE_TILE_CELL_BYTES;
@@ -135,7 +143,8 @@ static void append_instruction(GString *text, const Probe *probe)
     if (strstr(probe->body, "%generic"))
         g_string_append_printf(text, "    cvta.%s.u64 %%generic, %%home;\n",
                                ptx_space_names[probe->home]);
-    g_string_append_printf(text, "    %s\n", probe->body);
+    append_unique(g_string_append(text, "    "), probe->body, index);
+    g_string_append_c(text, '\n');
     if (is_tile)
         g_string_append(text, "    add.u64 %home, %home, %u;\n");
     if (is_collective)
@@ -144,10 +153,13 @@ static void append_instruction(GString *text, const Probe *probe)
 
 void kernel_append(GString *module, const Probe *probe, unsigned index)
 {
+    g_string_append(module, PROBE_HEADING);
+    if (probe->globals)
+        append_unique(module, probe->globals, index);
     if (probe->home == PTX_CONST && !strstr(module->str, "constants["))
         append_constant_table(module);
     g_string_append_printf(module,
-                           "\n.visible .entry k%u(.param .u64 operands, .param .u64 results, "
+                           ".visible .entry k%u(.param .u64 operands, .param .u64 results, "
                            ".param .u64 cells",
                            index);
     if (probe->home == PTX_PARAM)
@@ -172,7 +184,7 @@ void kernel_append(GString *module, const Probe *probe, unsigned index)
     g_string_append_c(module, '\n');
     if (probe->home)
         append_home(module, probe);
-    append_instruction(module, probe);
+    append_instruction(module, probe, index);
     append_copy(module, probe, false);
     for (unsigned i = 0; i < probe->result_count; i++)
         append_store(module, probe->results[i], i);

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "harness/conform/recipe.h"
+#include "harness/conform/script.h"
 
 enum {
     VARIED_PROBES_A_ROW = 48,
@@ -315,6 +316,28 @@ static Probe *probe_new(const char *family, const char *opcode, const FormMatch 
     return probe;
 }
 
+static Probe *scripted_probe_new(const char *family, const Script *script, const FormMatch *match)
+{
+    const ProbeValue word = value_of(PTX_U32, DOMAIN_ANY);
+    Probe probe = {
+        .family = family,
+        .opcode = g_strdup(script->opcode),
+        .match = *match,
+        .name = g_strdup_printf("%s (%s)", script->opcode, script->name),
+        .body = g_strdup_printf(".reg .b32 %%a, %%b, %%x, %%y, %%i, %%j; .reg .pred %%p, %%q; "
+                                "mov.b32 %%a, %%r0; mov.b32 %%b, %%r1; mov.b32 %%x, 0; "
+                                "mov.b32 %%y, 0; %s mov.b32 %%r%d, %%x; mov.b32 %%r%d, %%y;",
+                                script->body, PROBE_MOST_SOURCES, PROBE_MOST_SOURCES + 1),
+        .globals = script->globals,
+        .case_divisor = 1,
+        .source_count = 2,
+        .result_count = 2,
+        .sources = {word, word},
+        .results = {word, word},
+    };
+    return g_memdup2(&probe, sizeof probe);
+}
+
 static void probe_free(void *data)
 {
     Probe *probe = data;
@@ -385,6 +408,22 @@ static GStrv plausible_spellings(const Form *form)
     return spellings;
 }
 
+/* A script goes with the first row that spells its opcode. Returns how many this row has. */
+static unsigned add_scripts(const ProbeChoice *choice, const char *family, const Form *form,
+                            GPtrArray *probes)
+{
+    guint before = probes->len;
+    for (const Script *script = scripts; script->opcode; script++) {
+        g_autoptr(GArray) matches = g_array_new(false, false, sizeof(FormMatch));
+        form_find(script->opcode, matches);
+        const FormMatch *match = &g_array_index(matches, FormMatch, 0);
+        if (match->form == form && form->min_sm <= choice->sm &&
+            is_selected(choice, family, script->opcode))
+            g_ptr_array_add(probes, scripted_probe_new(family, script, match));
+    }
+    return probes->len - before;
+}
+
 /* False if the row was selected, but has no probe. */
 static bool add_row(const ProbeChoice *choice, const char *family, const Form *form,
                     GHashTable *names, GPtrArray *probes)
@@ -415,7 +454,7 @@ static bool add_row(const ProbeChoice *choice, const char *family, const Form *f
             g_ptr_array_add(probes, probe);
         }
     }
-    return probed || !selected;
+    return add_scripts(choice, family, form, probes) || probed || !selected;
 }
 
 GPtrArray *probes_enumerate(const ProbeChoice *choice, GPtrArray *unprobed)

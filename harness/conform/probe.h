@@ -43,8 +43,9 @@ typedef struct {
     const char *family;
     char *opcode;
     FormMatch match;
-    char *name; /* the instruction, and where its memory is */
-    char *body; /* the same, with what must come before and after it */
+    char *name;          /* the instruction, and where its memory is */
+    char *body;          /* the same, with what must come before and after it */
+    const char *globals; /* Script.globals */
     /* Each thread has a cell of memory in `home`, unless that is PTX_GENERIC. */
     PtxSpace home;
     unsigned cell_bytes;
@@ -91,7 +92,8 @@ static inline unsigned probe_operand_slots(const Probe *probe)
 /* A value for a constant operand. */
 uint64_t sample_constant(Rng *rng, ProbeValue value);
 
-/* A module's first lines, and the entry `k<index>`. */
+/* A module's first lines, and the entry `k<index>`, whose text starts with this heading. */
+#define PROBE_HEADING "\n// probe\n"
 GString *kernel_begin_module(unsigned sm);
 void kernel_append(GString *module, const Probe *probe, unsigned index);
 
