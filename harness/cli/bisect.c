@@ -147,10 +147,7 @@ static int test_one(const Options *options, Hunt *hunt, Bisection *bisection, GE
         return GIT_SKIP;
     }
     const CellRecord *failing = hunt->finding->failing;
-    unsigned wrong = 0, launches = 0;
-    sscanf(failing->detail ?: "", "wrong in %u of %u launches", &wrong, &launches);
-    unsigned repeat =
-        releases_launches_needed(wrong, launches, BISECTION_EXPERIMENTS, options->confidence);
+    unsigned repeat = releases_launches_like(failing, BISECTION_EXPERIMENTS, options->confidence);
     g_auto(Attempt) attempt = {.axes = axes_with(failing->axes, bisection->axis, tool->name)};
     if (!hunt_require_tools(hunt, &attempt.axes, error) ||
         !hunt_try(hunt, &attempt, 1, repeat, nullptr, error))

@@ -4,6 +4,7 @@
 #include "harness/cli/command.h"
 #include "harness/gpu/gpu.h"
 #include "harness/inputs/reference.h"
+#include "harness/reduce/reduce.h"
 #include "support/error.h"
 #include "toolchains/compiler_worker.h"
 #include "toolchains/probe.h"
@@ -14,7 +15,7 @@ static const struct {
 } roles[] = {
     {"nvrtc", nvrtc_worker_main},         {"llvm", llvm_worker_main},
     {"reference", reference_worker_main}, {"gpu", gpu_worker_main},
-    {"probe", probe_worker_main},
+    {"probe", probe_worker_main},         {"check", reduce_check_main},
 };
 
 static int run(char **argv, GError **error)

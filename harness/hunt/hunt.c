@@ -7,6 +7,7 @@
 #include "harness/cli/results.h"
 #include "support/error.h"
 #include "support/interrupt.h"
+#include "toolchains/ptx_text.h"
 
 enum {
     CONFIRMING_LAUNCHES = 100,
@@ -188,6 +189,49 @@ bool hunt_confirm(Hunt *hunt, Attempt *result, GError **error)
            error_set(error, DK_ERROR_INPUT,
                      "finding %" PRId64 " no longer reproduces here: its cell gives %s",
                      finding->id, result->detail ?: "no failure");
+}
+
+Build *hunt_rebuild(const Hunt *hunt, bool emit_ir)
+{
+    const CellRecord *failing = hunt->finding->failing;
+    const char *frontend = failing->axes.value[AXIS_FRONTEND];
+    if (frontend && !toolbox_find(hunt->toolbox, frontend))
+        return nullptr;
+    FrontendRequest request = {failing->axes, failing->variant, .emit_ir = emit_ir};
+    return build_frontend(hunt->engine.builder, hunt->job->source, &request, nullptr);
+}
+
+GHashTable *hunt_symbols(const Hunt *hunt, GBytes *ptx)
+{
+    g_autoptr(Build) build = hunt_rebuild(hunt, false);
+    if (build && build->symbols)
+        return g_hash_table_ref(build->symbols);
+    /* Without the front end, a lone entry needs no table of symbols. */
+    g_autoptr(GPtrArray) entries = ptx_text_entries(ptx);
+    GHashTable *symbols = g_hash_table_new_full(g_str_hash, g_str_equal, nullptr, g_free);
+    const GPtrArray *wanted = hunt->job->source->entries;
+    if (entries->len == 1 && wanted->len == 1)
+        g_hash_table_insert(symbols, wanted->pdata[0], g_strdup(entries->pdata[0]));
+    return symbols;
+}
+
+Source *hunt_ptx_source(const Hunt *hunt, Workload *workload, GError **error)
+{
+    const Source *original = hunt->job->source;
+    if (original->language == LANGUAGE_PTX)
+        return source_with_text(original, g_bytes_ref(original->text));
+    g_autoptr(GBytes) stored = store_load_blob(hunt->store, hunt->finding->failing->ptx, error);
+    if (!stored)
+        return nullptr;
+    Source *source = source_new(LANGUAGE_PTX, "kernel.ptx", ptx_text_without_lines(stored));
+    g_autoptr(GHashTable) symbols = hunt_symbols(hunt, source->text);
+    for (guint i = 0; i < workload->steps->len; i++) {
+        Step *step = workload->steps->pdata[i];
+        char *symbol = g_strdup(step_symbol(step, symbols));
+        g_free(step->entry);
+        step->entry = symbol;
+    }
+    return source;
 }
 
 bool hunt_attach(const Hunt *hunt, const char *name, const char *text, GError **error)

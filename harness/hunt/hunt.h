@@ -62,5 +62,14 @@ bool hunt_try(Hunt *hunt, Attempt *attempts, size_t count, unsigned repeat,
  * times, and `result` tells how often it went wrong. */
 bool hunt_confirm(Hunt *hunt, Attempt *result, GError **error);
 
+/* The failing front end's build, or null if that is not installed. */
+Build *hunt_rebuild(const Hunt *hunt, bool emit_ir);
+
+/* The PTX names of the entries of `ptx`, the failing cell's, as step_symbol takes them. */
+GHashTable *hunt_symbols(const Hunt *hunt, GBytes *ptx);
+
+/* The failing cell's PTX as a source. The steps of `workload` get its names for their entries. */
+Source *hunt_ptx_source(const Hunt *hunt, Workload *workload, GError **error);
+
 /* Stores text as an attachment of the finding; see store_attach. */
 bool hunt_attach(const Hunt *hunt, const char *name, const char *text, GError **error);

@@ -2,6 +2,7 @@
 #include "harness/hunt/releases.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 static void release_clear(void *release)
@@ -107,4 +108,11 @@ unsigned releases_launches_needed(unsigned wrong, unsigned launches, unsigned tr
     double low = (rate + z * z / (2 * n) - z * sqrt(rate * (1 - rate) / n + z * z / (4 * n * n))) /
                  (1 + z * z / n);
     return (unsigned)ceil(MIN(log((1 - confidence) / MAX(tries, 1)) / log1p(-low), 1e7));
+}
+
+unsigned releases_launches_like(const CellRecord *cell, unsigned tries, double confidence)
+{
+    unsigned wrong = 0, launches = 0;
+    sscanf(cell->detail ?: "", "wrong in %u of %u launches", &wrong, &launches);
+    return releases_launches_needed(wrong, launches, tries, confidence);
 }

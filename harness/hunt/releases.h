@@ -38,3 +38,6 @@ const char *releases_next(const GArray *releases, const char *failing_name,
  * `launches`, so that the chance that any bad one looks good is at most 1 - `confidence`. */
 unsigned releases_launches_needed(unsigned wrong, unsigned launches, unsigned tries,
                                   double confidence);
+
+/* The same, for a bug that shows as often as it did in this stored cell. */
+unsigned releases_launches_like(const CellRecord *cell, unsigned tries, double confidence);

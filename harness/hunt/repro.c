@@ -32,16 +32,6 @@ static bool add_stored_ptx(const Repro *repro, const char *name, const CellRecor
     return ptx != nullptr;
 }
 
-static Build *rebuild(const Hunt *hunt, bool emit_ir)
-{
-    const CellRecord *failing = hunt->finding->failing;
-    const char *frontend = failing->axes.value[AXIS_FRONTEND];
-    if (frontend && !toolbox_find(hunt->toolbox, frontend))
-        return nullptr;
-    FrontendRequest request = {failing->axes, failing->variant, .emit_ir = emit_ir};
-    return build_frontend(hunt->engine.builder, hunt->job->source, &request, nullptr);
-}
-
 static void append_setting(GString *script, const char *name, const char *value)
 {
     g_autofree char *word = files_shell_word(value);
@@ -62,7 +52,7 @@ static void add_llc_script(const Repro *repro)
     const Hunt *hunt = repro->hunt;
     const Axes *axes = &hunt->finding->failing->axes;
     GBytes *stored = finding_record_attachment(hunt->finding, "failing.ll");
-    g_autoptr(Build) built = stored ? nullptr : rebuild(hunt, true);
+    g_autoptr(Build) built = stored ? nullptr : hunt_rebuild(hunt, true);
     GBytes *ir = stored ?: built ? built->output : nullptr;
     if (!ir)
         return;
@@ -125,18 +115,6 @@ static void add_run_script(const Repro *repro, bool runs)
     folder_add_text(repro->files, "run.sh", g_string_free(script, FALSE));
 }
 
-/* Without the front end, a lone entry needs no table of symbols. */
-static GHashTable *guess_symbols(const Repro *repro)
-{
-    GBytes *ptx = g_hash_table_lookup(repro->files, "kernel.ptx");
-    g_autoptr(GPtrArray) entries = ptx_text_entries(ptx);
-    GHashTable *symbols = g_hash_table_new_full(g_str_hash, g_str_equal, nullptr, g_free);
-    const GPtrArray *wanted = repro->hunt->job->source->entries;
-    if (entries->len == 1 && wanted->len == 1)
-        g_hash_table_insert(symbols, wanted->pdata[0], g_strdup(entries->pdata[0]));
-    return symbols;
-}
-
 GHashTable *repro_files(const Hunt *hunt, GError **error)
 {
     const FindingRecord *finding = hunt->finding;
@@ -156,9 +134,8 @@ GHashTable *repro_files(const Hunt *hunt, GError **error)
         add_llc_script(&repro);
 
     if (failing->stage == STAGE_LAUNCH) {
-        g_autoptr(Build) build = rebuild(hunt, false);
         g_autoptr(GHashTable) symbols =
-            build && build->symbols ? g_hash_table_ref(build->symbols) : guess_symbols(&repro);
+            hunt_symbols(hunt, g_hash_table_lookup(files, "kernel.ptx"));
         repro.symbols = symbols;
         repro_add_program(&repro);
     }

@@ -13,10 +13,10 @@ typedef struct {
      * emulating the good front end's unoptimised build, or the PTX itself. */
     const Trial *trial;
     Axes bad; /* a cell that fails */
-    /* A cell that passes. All NULL is none, which will do for PTX and for a compiler's crash. */
+    /* A cell that passes. All null is none, which will do for PTX and for a compiler's crash. */
     Axes good;
     const char *checker; /* the clang that checks CUDA source for undefined behaviour, if `good`
-                            and `bad` have none; may be NULL */
+                            and `bad` have none; may be null */
 } ReduceCase;
 
 typedef struct {
@@ -29,10 +29,10 @@ typedef struct {
 typedef struct {
     /* Its builder should be uncached. `jobs` candidates are tried at a time. */
     EngineOptions engine;
-    const Toolbox *toolbox; /* if not NULL, C-Vise or llvm-reduce follows, where it is installed */
+    const Toolbox *toolbox; /* if not null, C-Vise or llvm-reduce follows, where it is installed */
     bool external_only;     /* leaves the code to C-Vise or llvm-reduce, even if it is PTX */
     unsigned limit_ms;      /* then the best so far is the result; 0 is no limit */
-    void (*on_progress)(const ReduceProgress *progress, void *observer); /* may be NULL */
+    void (*on_progress)(const ReduceProgress *progress, void *observer); /* may be null */
     void *observer;
 } ReduceOptions;
 
@@ -40,15 +40,15 @@ typedef struct {
     Source *source;
     Trial *trial;       /* with the right outputs, unless the kernel only needs building */
     CellRecord *cell;   /* how the bad cell fails now */
-    Mismatch *mismatch; /* may be NULL */
+    Mismatch *mismatch; /* may be null */
     /* Instructions of PTX, or lines of source. */
     unsigned size;
     unsigned original_size;
     /* PTX only: the opcodes that are not loads, stores or addressing, in order (strings). */
     GPtrArray *operations;
     unsigned candidates;
-    bool cut_short; /* by Ctrl-C or the time limit */
-    char *note;     /* what could not be done, such as a missing C-Vise; may be NULL */
+    bool cut_short; /* by Ctrl-C, the time limit, or an error that `note` gives */
+    char *note;     /* what could not be done, such as a missing C-Vise; may be null */
 } Reduction;
 
 /* Fails with DK_ERROR_INPUT, and the reason, if the original itself does not count. */
@@ -61,3 +61,6 @@ GHashTable *reduction_files(const Reduction *reduction, const char *name);
 
 /* "kernel.cu", "kernel.ll" or "kernel.ptx": where those files have the code. */
 const char *reduction_file_name(const Reduction *reduction);
+
+/* `diffkern worker check FOLDER FILE`: the test that C-Vise and llvm-reduce run. */
+int reduce_check_main(char **args);
