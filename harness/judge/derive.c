@@ -177,8 +177,18 @@ static size_t try_leaning(Bounds *bounds, const Donor *donor, ShadowEvents event
     return total;
 }
 
+/* Close decisions can choose among values that tie, as in a running maximum. The leanings reach
+ * only some of those, and these may have the same bits in every build where another has not. */
+static void loosen_rounded(OutputBounds *output)
+{
+    for (size_t i = 0; i < output->donor.count; i++)
+        output->marks[i] |= bounds_reach(output, i) > 0 ? MARK_LOOSE : 0;
+}
+
 static void explore_flips(Bounds *bounds, const Donor *donor, ShadowEvents events)
 {
+    for (size_t i = 0; i < bounds->output_count && events.loose_flips > 0; i++)
+        loosen_rounded(&bounds->outputs[i]);
     size_t marked = 0;
     if (events.flips_up > 0)
         marked += try_leaning(bounds, donor, events, LEAN_UP, 0);

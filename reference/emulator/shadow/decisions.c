@@ -131,10 +131,11 @@ static void weigh_pair(Tracker *t, Subject a, Subject b, unsigned orders, uint32
         bool equal_flips = !(orders & FLOAT_EQUAL) != !(orders & now);
         if (now == beyond || (!equal_flips && !(orders & beyond) == !(orders & now)))
             continue;
-        double target =
-            equal_flips ? towards
-                        : neighbour(a.operand->format, towards, moves_a ? direction : -direction);
-        if (fabs(target - from) <= reach && meet_flip(t, lane, direction, is_loose)) {
+        /* A run leans the less certain operand, so that a running maximum or minimum ends on the
+         * least certain of the values that tie. */
+        int way = moves_a ? direction : -direction;
+        double target = equal_flips ? towards : neighbour(a.operand->format, towards, way);
+        if (fabs(target - from) <= reach && meet_flip(t, lane, way, is_loose)) {
             move_subject(t, moves_a ? a : b, lane, target);
             return;
         }
