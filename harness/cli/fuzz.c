@@ -20,6 +20,8 @@ static constexpr gint64 NUMBER_LIMIT = (gint64)1 << 53; /* so that JSON readers 
 enum {
     DEFAULT_SECONDS = 60,
     SECONDS_LIMIT = 365 * 24 * 3600,
+    /* After which ptxas has hung on a reduced program, which takes it some 20 ms. */
+    PTXAS_TIMEOUT_MS = 4000,
     UNSET = G_MININT,
 };
 
@@ -279,9 +281,10 @@ static int execute(Fuzz *self, GError **error)
     ProgressLine line = {};
     FuzzOptions options = self->options;
     options.engine = matrix_options_engine(&self->choice);
-    g_autoptr(Builder) builder =
-        builder_new(self->toolbox,
-                    &(BuilderOptions){.timeout_ms = options.engine.timeout_ms, .uncached = true});
+    BuilderOptions building = {.timeout_ms = options.engine.timeout_ms, .uncached = true};
+    if (targets_ptxas(self))
+        building.timeout_ms = MIN(building.timeout_ms, PTXAS_TIMEOUT_MS);
+    g_autoptr(Builder) builder = builder_new(self->toolbox, &building);
     options.engine.builder = builder;
     options.engine.gpu = self->gpu;
     options.domain = self->domain;

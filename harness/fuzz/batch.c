@@ -1,6 +1,7 @@
 /* Kernel i of a module is called k<i>_fuzz, and has an output buffer of its own. */
 #include "harness/fuzz/batch.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "support/error.h"
@@ -15,7 +16,17 @@ enum {
     OUTPUT_BYTES = FUZZ_THREADS * FUZZ_OUTPUT_WORDS * sizeof(uint32_t),
     /* Programs have short loops only, so a miscompiled loop need not cost the usual limits. */
     STEP_BUDGET = 4 * 1000 * 1000,
-    LAUNCH_TIMEOUT_MS = 10 * 1000,
+    LAUNCH_TIMEOUT_MS = 1000,
+    LAUNCH_TIMEOUT_PER_KERNEL_MS = 10,
+    JIT_TIMEOUT_MS = 10 * 1000,
+};
+
+enum {
+    FIRST_US_PER_INSTRUCTION = 400,
+    PTXAS_START_INSTRUCTIONS = 300, /* that take as long as its start */
+    PTXAS_PATIENCE = 3,             /* times the expected time */
+    PTXAS_LEAST_TIMEOUT_MS = 200,
+    SINGLY_BUILT_PROGRAMS = 12, /* or fewer, once their module has failed */
 };
 
 typedef struct {
@@ -234,6 +245,30 @@ static void emulate_module(Module *module)
         result_adopt(&module->results[i], emulate(module->batch->rig, program, i));
 }
 
+/* A time-out here accuses nobody: the engine tries each finding again, with its own limit. */
+static Build *assemble(const Module *module, Subject *const *subjects, GError **error)
+{
+    const Rig *rig = module->batch->rig;
+    if (!rig->pace)
+        return build_assemble(rig->engine->builder, module->ptx->output, module->batch->setting,
+                              error);
+    uint64_t size = PTXAS_START_INSTRUCTIONS;
+    for (unsigned i = 0; i < module->count; i++)
+        size += subjects[i]->traits.instructions;
+    uint64_t usual_us = size * (rig->pace->us_per_instruction ?: FIRST_US_PER_INSTRUCTION);
+    uint64_t timeout_ms = MAX(PTXAS_PATIENCE * usual_us / 1000, PTXAS_LEAST_TIMEOUT_MS);
+    BuilderOptions options = {.timeout_ms = (unsigned)MIN(timeout_ms, rig->engine->timeout_ms),
+                              .uncached = true};
+    g_autoptr(Builder) builder = builder_new(rig->pace->toolbox, &options);
+    gint64 started_us = g_get_monotonic_time();
+    Build *build = build_assemble(builder, module->ptx->output, module->batch->setting, error);
+    uint64_t taken_us = (uint64_t)(g_get_monotonic_time() - started_us);
+    /* It rises at once and falls slowly, so it follows the slowest setting. */
+    if (build && build->output)
+        rig->pace->us_per_instruction = (unsigned)(MAX(taken_us, usual_us - usual_us / 32) / size);
+    return build;
+}
+
 /* All that needs a core. */
 static bool build_module(Module *module, Subject *const *subjects, GError **error)
 {
@@ -244,7 +279,7 @@ static bool build_module(Module *module, Subject *const *subjects, GError **erro
         build_frontend(rig->engine->builder, source, &(FrontendRequest){.axes = *setting}, error);
     if (last && last->output && setting->value[AXIS_PTXAS] &&
         !axes_is(setting, AXIS_PTXAS, DOMAIN_DRIVER_JIT))
-        last = module->cubin = build_assemble(rig->engine->builder, last->output, setting, error);
+        last = module->cubin = assemble(module, subjects, error);
     if (!last)
         return false;
     result_set(&module->defeat, module->cubin ? STAGE_ASSEMBLER : STAGE_FRONTEND, last->verdict,
@@ -258,11 +293,13 @@ static Outcome *launch(const Module *module, unsigned first, unsigned count)
 {
     const Rig *rig = module->batch->rig;
     g_autoptr(Workload) workload = workload_of(rig, first, count);
+    unsigned timeout_ms =
+        module->cubin ? LAUNCH_TIMEOUT_MS + count * LAUNCH_TIMEOUT_PER_KERNEL_MS : JIT_TIMEOUT_MS;
     GpuLaunch request = {
         .image = (module->cubin ?: module->ptx)->output,
         .jit_opt = module->cubin ? 0 : module->batch->setting->value[AXIS_PTXAS_OPT][0] - '0',
         .workload = workload,
-        .timeout_ms = MIN(rig->engine->timeout_ms, LAUNCH_TIMEOUT_MS),
+        .timeout_ms = MIN(rig->engine->timeout_ms, timeout_ms),
     };
     return gpu_run(rig->engine->gpu, &request);
 }
@@ -287,6 +324,23 @@ static unsigned likely_culprit(const Outcome *outcome, unsigned first, unsigned 
     return first + count / 2;
 }
 
+bool deadline_has_passed(gint64 deadline_us)
+{
+    return deadline_us && g_get_monotonic_time() > deadline_us;
+}
+
+static void launch_range(Module *module, unsigned first, unsigned count);
+
+/* Halving would wait for a hang again at each step, and all threads share the GPU. */
+static void launch_singly(Module *module, unsigned first, unsigned count)
+{
+    for (unsigned i = first; i < first + count; i++) {
+        launch_range(module, i, 1);
+        if (module->batch->stops_at_defeat && result_is_failure(&module->results[i]))
+            return;
+    }
+}
+
 static void launch_range(Module *module, unsigned first, unsigned count)
 {
     if (!count)
@@ -301,6 +355,8 @@ static void launch_range(Module *module, unsigned first, unsigned count)
                    outcome->detail);
     } else if (count == 1) {
         result_adopt(&module->results[first], g_steal_pointer(&outcome));
+    } else if (verdict == VERDICT_HANG) {
+        launch_singly(module, first, count);
     } else {
         unsigned culprit = likely_culprit(outcome, first, count);
         launch_range(module, first, culprit - first);
@@ -319,6 +375,21 @@ static bool any_failure(const Result *results, unsigned count)
     return false;
 }
 
+/* In a few wide steps, since each step waits for a compiler that hangs. */
+static bool run_parts(const Batch *batch, Subject *const *subjects, Result *results, unsigned count,
+                      GError **error)
+{
+    unsigned step = count <= SINGLY_BUILT_PROGRAMS ? 1 : (unsigned)sqrt(count);
+    for (unsigned first = 0; first < count; first += step) {
+        unsigned size = MIN(step, count - first);
+        if (!batch_run(batch, subjects + first, results + first, size, error))
+            return false;
+        if (batch->stops_at_defeat && any_failure(results + first, size))
+            break;
+    }
+    return true;
+}
+
 bool batch_run(const Batch *batch, Subject *const *subjects, Result *results, unsigned count,
                GError **error)
 {
@@ -334,7 +405,7 @@ bool batch_run(const Batch *batch, Subject *const *subjects, Result *results, un
         return false;
     const Result *defeat = &module.defeat;
     if (defeat->verdict == VERDICT_PASS && axes_is(batch->setting, AXIS_ON, "gpu"))
-        launch_range(&module, 0, count);
+        (batch->expects_hang ? launch_singly : launch_range)(&module, 0, count);
     if (interrupt_requested())
         return error_set(error, DK_ERROR_INTERRUPTED, "interrupted");
     if (defeat->verdict == VERDICT_PASS && batch->setting->value[AXIS_ON])
@@ -346,9 +417,9 @@ bool batch_run(const Batch *batch, Subject *const *subjects, Result *results, un
     for (unsigned i = 0; i < count; i++)
         result_set(&results[i], defeat->stage, is_narrowed ? defeat->verdict : VERDICT_NOT_RUN,
                    is_narrowed ? defeat->detail : nullptr);
-    unsigned half = count / 2;
-    return is_narrowed ||
-           (batch_run(batch, subjects, results, half, error) &&
-            ((batch->stops_at_defeat && any_failure(results, half)) ||
-             batch_run(batch, subjects + half, results + half, count - half, error)));
+    bool is_late = !is_narrowed && deadline_has_passed(batch->deadline_us);
+    if (is_late)
+        results[0].detail = g_strdup_printf("its module of %u programs gave a %s as time ran out",
+                                            count, verdict_names[defeat->verdict]);
+    return is_narrowed || is_late || run_parts(batch, subjects, results, count, error);
 }

@@ -5,6 +5,13 @@
 #include "harness/engine/slots.h"
 #include "harness/fuzz/generator.h"
 
+/* How long ptxas has lately taken. It hangs on about one program in a few thousand, so a fixed
+ * limit that suits a slow machine would use up a fast one. */
+typedef struct {
+    const Toolbox *toolbox;
+    _Atomic unsigned us_per_instruction; /* 0 until it is known */
+} Pace;
+
 /* One generator, and what its programs are tried with. All is borrowed, and threads share it. */
 typedef struct {
     const FuzzGenerator *generator;
@@ -12,6 +19,7 @@ typedef struct {
     GBytes *inputs;
     const EngineOptions *engine;
     GArray *settings; /* Axes, as of a cell */
+    Pace *pace;       /* null gives ptxas the engine's limit */
 } Rig;
 
 /* A program under test. One thread at a time may use it. */
@@ -63,7 +71,11 @@ typedef struct {
     const Axes *setting;
     Slots *cpu;           /* if not null, compilers and the emulator wait for a slot */
     bool stops_at_defeat; /* programs after the first that cannot be built may stay not-run */
+    bool expects_hang;    /* so each program is launched alone */
+    gint64 deadline_us;   /* after which no failure of a module is narrowed; 0 is none */
 } Batch;
+
+bool deadline_has_passed(gint64 deadline_us);
 
 /* Fills in one result for each subject. What fails for the whole module is narrowed to its
  * programs, and the others still get their results. */

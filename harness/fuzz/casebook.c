@@ -9,7 +9,9 @@
 #include "support/interrupt.h"
 
 enum {
-    VARIANT_LIMIT = 12
+    VARIANT_LIMIT = 12,
+    /* A program takes microseconds, and a hang keeps every other thread from the GPU. */
+    CONFIRM_TIMEOUT_MS = 5000,
 };
 
 typedef struct {
@@ -39,6 +41,7 @@ static GPtrArray *run_cells(const Rig *rig, Plan *plan, GPtrArray *blobs, GError
 {
     Collector collector = {.blobs = blobs};
     EngineOptions options = *rig->engine;
+    options.timeout_ms = MIN(options.timeout_ms, CONFIRM_TIMEOUT_MS);
     options.on_blob = collect_blob;
     options.observer = &collector;
     g_autoptr(Engine) engine = engine_new(&options);

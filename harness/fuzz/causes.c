@@ -8,6 +8,7 @@ enum {
     /* After this many programs of a cause, its links no longer matter; then, its spellings. */
     IGNORE_LINKS_AFTER = 4,
     IGNORE_SPELLINGS_AFTER = 12,
+    COSTLY_RETURNS = 4, /* for which one crash, fault or hang counts, as it costs a whole batch */
     NAME_FAMILIES = 4,
 };
 
@@ -106,7 +107,9 @@ bool causes_cover(Causes *causes, const char *generator, const FuzzTraits *trait
             const Exemplar *known = exemplars->pdata[e];
             covered = known->generator == generator &&
                       g_ptr_array_find(known->tools, tool, nullptr) &&
-                      resembles(traits, &known->traits, exemplars->len);
+                      resembles(traits, &known->traits,
+                                exemplars->len *
+                                    (known->verdict == VERDICT_MISMATCH ? 1 : COSTLY_RETURNS));
         }
     }
     g_rw_lock_reader_unlock(&causes->lock);

@@ -13,6 +13,7 @@ enum {
     /* Enough that a compiler's start is a small part of its time. */
     PTX_BATCH_PROGRAMS = 128,
     SOURCE_BATCH_PROGRAMS = 32,
+    TAPER_SECONDS = 3,
     BARREN_MIX_LIMIT = 4096, /* in a row, of which every program was avoided */
     REPORT_INTERVAL_US = G_USEC_PER_SEC / 10,
 };
@@ -33,6 +34,7 @@ typedef struct {
     Screen screen; /* its lock guards the rest */
     GCond changed;
     Stream streams[G_N_ELEMENTS(fuzz_targets[0].generators)];
+    Pace pace;
     unsigned stream_count;
     unsigned next_stream;
     unsigned shard, shard_count; /* from 0 */
@@ -69,8 +71,7 @@ static double seconds_so_far(const Fuzzer *fuzzer)
 
 static bool is_over(const Fuzzer *fuzzer)
 {
-    double limit = fuzzer->screen.options->seconds;
-    return fuzzer->error || interrupt_requested() || (limit > 0 && seconds_so_far(fuzzer) >= limit);
+    return fuzzer->error || interrupt_requested() || deadline_has_passed(fuzzer->screen.end_us);
 }
 
 static Stream *take_stream(Fuzzer *fuzzer)
@@ -98,13 +99,23 @@ static bool take_mix(Fuzzer *fuzzer, Stream *stream, uint64_t *first)
     return has_one;
 }
 
+/* Batches get smaller near the end, so that all cores finish together and on time. */
+static unsigned batch_size(const Fuzzer *fuzzer, const Rig *rig)
+{
+    unsigned most =
+        rig->generator->language == LANGUAGE_PTX ? PTX_BATCH_PROGRAMS : SOURCE_BATCH_PROGRAMS;
+    double left = fuzzer->screen.options->seconds - seconds_so_far(fuzzer);
+    if (!fuzzer->screen.end_us || left >= TAPER_SECONDS)
+        return most;
+    return (unsigned)MAX(most * left / TAPER_SECONDS, 1);
+}
+
 static GPtrArray *generate_batch(Fuzzer *fuzzer, Stream *stream)
 {
     Screen *screen = &fuzzer->screen;
     const FuzzOptions *options = screen->options;
     const Rig *rig = &stream->rig;
-    unsigned size =
-        rig->generator->language == LANGUAGE_PTX ? PTX_BATCH_PROGRAMS : SOURCE_BATCH_PROGRAMS;
+    unsigned size = batch_size(fuzzer, rig);
     GPtrArray *subjects = g_ptr_array_new_with_free_func((GDestroyNotify)subject_free);
     uint64_t first = 0, avoided = 0;
     unsigned barren = 0;
@@ -208,8 +219,12 @@ static bool open_streams(Fuzzer *fuzzer, GBytes *inputs, RunRecord *run, GError 
     while (fuzzer->stream_count < count) {
         const FuzzGenerator *generator = options->target->generators[fuzzer->stream_count];
         Stream *stream = &fuzzer->streams[fuzzer->stream_count++];
-        stream->rig = (Rig){generator, generator->open ? generator->open(arch) : nullptr, inputs,
-                            &options->engine, g_array_new(FALSE, FALSE, sizeof(Axes))};
+        stream->rig = (Rig){generator,
+                            generator->open ? generator->open(arch) : nullptr,
+                            inputs,
+                            &options->engine,
+                            g_array_new(FALSE, FALSE, sizeof(Axes)),
+                            generator->language == LANGUAGE_PTX ? &fuzzer->pace : nullptr};
         stream->next_turn = options->first / FUZZ_MIX_PROGRAMS / count / fuzzer->shard_count;
         choose_settings(options, &stream->rig, &run->plan, problem ? nullptr : &problem);
         stream->is_spent = !stream->rig.settings->len;
@@ -258,10 +273,13 @@ bool fuzz_run(const FuzzOptions *options, Store *store, RunRecord *run, FuzzResu
         .screen = {.options = options,
                    .book = {store, run, options->domain, .target = options->target->name},
                    .result = result},
+        .pace = {.toolbox = options->toolbox},
         .shard = MAX(run->shard, 1) - 1,
         .shard_count = MAX(run->shard_count, 1),
         .started_us = g_get_monotonic_time(),
     };
+    if (options->seconds > 0)
+        fuzzer.screen.end_us = fuzzer.started_us + (gint64)(options->seconds * G_USEC_PER_SEC);
     if (!open_streams(&fuzzer, inputs, run, error) || !store_begin_run(store, run, error))
         return false;
     run_threads(&fuzzer);

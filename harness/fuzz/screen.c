@@ -7,7 +7,12 @@
 #include "harness/fuzz/shrink.h"
 
 enum {
-    NOTE_LIMIT = 20
+    NOTE_LIMIT = 20,
+    /* How long work on failures may go on once the time is up: a twentieth of that time, within
+     * these limits; but longer for a run's first finding. */
+    LEAST_GRACE_SECONDS = 2,
+    MOST_GRACE_SECONDS = 10,
+    FIRST_GRACE_SECONDS = 60,
 };
 
 /* The results of a batch: a row for each subject, with a column for each setting. */
@@ -35,6 +40,20 @@ void screen_note(Screen *screen, const char *format, ...)
         g_ptr_array_add(screen->result->notes, g_strdup_vprintf(format, arguments));
     g_mutex_unlock(&screen->lock);
     va_end(arguments);
+}
+
+static bool has_findings(Screen *screen)
+{
+    g_autoptr(GMutexLocker) locker [[maybe_unused]] = g_mutex_locker_new(&screen->lock);
+    return screen->result->tally.causes > 0;
+}
+
+static gint64 deadline_us(Screen *screen)
+{
+    double grace = has_findings(screen) ? CLAMP(screen->options->seconds / 20, LEAST_GRACE_SECONDS,
+                                                MOST_GRACE_SECONDS)
+                                        : FIRST_GRACE_SECONDS;
+    return screen->end_us ? screen->end_us + (gint64)(grace * G_USEC_PER_SEC) : 0;
 }
 
 static bool is_covered(Screen *screen, const Rig *rig, const Subject *subject, guint setting)
@@ -70,7 +89,8 @@ static bool fill_column(const Sheet *sheet, Screen *screen, const GPtrArray *sub
         g_ptr_array_add(places, row_of(sheet, i) + setting);
     }
     g_autoptr(GArray) column = results_new(chosen->len);
-    Batch batch = {rig, setting_at(rig, setting), .cpu = screen ? &screen->cpu : nullptr};
+    Batch batch = {rig, setting_at(rig, setting), .cpu = screen ? &screen->cpu : nullptr,
+                   .deadline_us = screen ? deadline_us(screen) : 0};
     if (chosen->len && !batch_run(&batch, (Subject **)chosen->pdata,
                                   &g_array_index(column, Result, 0), chosen->len, error))
         return false;
@@ -179,8 +199,16 @@ static bool pursue(Screen *screen, const Rig *rig, const Subject *original, cons
     g_autoptr(Subject) subject =
         subject_new(rig, rig->generator->generate(rig->context, options->seed, original->number),
                     original->number);
-    if (!shrink_subject(rig, symptom, &subject, error))
+    gint64 last_us = deadline_us(screen);
+    if (!shrink_subject(rig, symptom, last_us, &subject, error))
         return false;
+    if (deadline_has_passed(last_us) && has_findings(screen)) {
+        screen_note(screen,
+                    "Program %" PRIu64 " gave a %s as time ran out; --program %" PRIu64
+                    " reduces it.",
+                    subject->number, verdict_names[symptom->verdict], subject->number);
+        return true;
+    }
     double seconds = (double)(g_get_monotonic_time() - started_us) / G_USEC_PER_SEC;
     g_autofree char *detail = nullptr;
     Exemplar *exemplar = exemplar_new(rig, subject, symptom, &detail, error);

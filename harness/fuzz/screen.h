@@ -9,7 +9,8 @@ typedef struct {
     const FuzzOptions *options;
     Casebook book;
     Slots cpu;
-    GMutex lock; /* guards the result's tally and notes, and what follows */
+    gint64 end_us; /* when the time that was asked for is up; 0 is never */
+    GMutex lock;   /* guards the result's tally and notes, and what follows */
     FuzzResult *result;
     bool has_sample;
 } Screen;

@@ -11,7 +11,9 @@ enum {
 typedef struct {
     const Rig *rig;
     const Symptom *symptom;
+    gint64 deadline_us;
     GHashTable *tried; /* hashes of the text of programs */
+    bool asks_witness; /* about every step, and not only the last */
 } Shrinker;
 
 static int compare_weights(const void *a, const void *b, void *generator)
@@ -68,8 +70,9 @@ static bool try_module(const Shrinker *shrinker, GPtrArray *subjects, Subject **
                        GError **error)
 {
     const Symptom *symptom = shrinker->symptom;
-    Batch batch = {shrinker->rig, symptom->setting,
-                   .stops_at_defeat = symptom->verdict != VERDICT_MISMATCH};
+    Batch batch = {
+        shrinker->rig, symptom->setting, .stops_at_defeat = symptom->verdict != VERDICT_MISMATCH,
+        .expects_hang = symptom->verdict == VERDICT_HANG, .deadline_us = shrinker->deadline_us};
     g_autoptr(GArray) results = results_new(subjects->len);
     if (!batch_run(&batch, (Subject **)subjects->pdata, &g_array_index(results, Result, 0),
                    subjects->len, error))
@@ -79,7 +82,8 @@ static bool try_module(const Shrinker *shrinker, GPtrArray *subjects, Subject **
         if (symptom->verdict == VERDICT_MISMATCH)
             result_judge(shrinker->rig, subjects->pdata[i], result);
         bool keeps = result->verdict == symptom->verdict && result->stage == symptom->stage;
-        if (keeps && !witness_agrees(shrinker, subjects->pdata[i], &keeps, error))
+        if (keeps && shrinker->asks_witness &&
+            !witness_agrees(shrinker, subjects->pdata[i], &keeps, error))
             return false;
         if (keeps)
             *found = g_ptr_array_steal_index(subjects, i);
@@ -93,7 +97,8 @@ static bool find_lighter(Shrinker *shrinker, const Subject *parent, Subject **fo
     g_autoptr(GPtrArray) candidates = g_ptr_array_new_with_free_func(generator->free_program);
     generator->shrink(parent->program, candidates);
     g_ptr_array_sort_with_data(candidates, compare_weights, (void *)generator);
-    for (guint next = 0; next < candidates->len && !*found;) {
+    for (guint next = 0;
+         next < candidates->len && !*found && !deadline_has_passed(shrinker->deadline_us);) {
         g_autoptr(GPtrArray) subjects = next_module(shrinker, parent, candidates, &next);
         if (subjects->len && !try_module(shrinker, subjects, found, error))
             return false;
@@ -101,18 +106,45 @@ static bool find_lighter(Shrinker *shrinker, const Subject *parent, Subject **fo
     return true;
 }
 
-bool shrink_subject(const Rig *rig, const Symptom *symptom, Subject **subject, GError **error)
+/* Appends ever lighter programs to `trail`. */
+static bool descend(Shrinker *shrinker, GPtrArray *trail, GError **error)
 {
-    g_autoptr(GHashTable) tried =
-        g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, nullptr);
-    Shrinker shrinker = {rig, symptom, tried};
     for (;;) {
         Subject *lighter = nullptr;
-        if (!find_lighter(&shrinker, *subject, &lighter, error))
+        if (!find_lighter(shrinker, trail->pdata[trail->len - 1], &lighter, error))
             return false;
         if (!lighter)
             return true;
-        subject_free(*subject);
-        *subject = lighter;
+        g_ptr_array_add(trail, lighter);
     }
+}
+
+/* Goes back to the last program that the witness gets right. */
+static bool retreat(Shrinker *shrinker, GPtrArray *trail, GError **error)
+{
+    for (bool agrees = false; trail->len > 1; g_ptr_array_remove_index(trail, trail->len - 1)) {
+        if (!witness_agrees(shrinker, trail->pdata[trail->len - 1], &agrees, error))
+            return false;
+        if (agrees)
+            break;
+        shrinker->asks_witness = true;
+        g_hash_table_remove_all(shrinker->tried);
+    }
+    return true;
+}
+
+/* Asking the witness doubles the cost of a step, and it seldom objects, so it is asked last. */
+bool shrink_subject(const Rig *rig, const Symptom *symptom, gint64 deadline_us, Subject **subject,
+                    GError **error)
+{
+    g_autoptr(GHashTable) tried =
+        g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, nullptr);
+    Shrinker shrinker = {
+        .rig = rig, .symptom = symptom, .deadline_us = deadline_us, .tried = tried};
+    g_autoptr(GPtrArray) trail = g_ptr_array_new_with_free_func((GDestroyNotify)subject_free);
+    g_ptr_array_add(trail, *subject);
+    bool ended = descend(&shrinker, trail, error) && retreat(&shrinker, trail, error) &&
+                 (!shrinker.asks_witness || descend(&shrinker, trail, error));
+    *subject = g_ptr_array_steal_index(trail, trail->len - 1);
+    return ended;
 }

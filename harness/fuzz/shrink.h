@@ -12,5 +12,6 @@ typedef struct {
     const Axes *witness;
 } Symptom;
 
-/* Replaces `subject` with the lightest program found that has the symptom. */
-bool shrink_subject(const Rig *rig, const Symptom *symptom, Subject **subject, GError **error);
+/* Replaces `subject` with the lightest program found, by the deadline, that has the symptom. */
+bool shrink_subject(const Rig *rig, const Symptom *symptom, gint64 deadline_us, Subject **subject,
+                    GError **error);

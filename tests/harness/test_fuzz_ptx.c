@@ -120,8 +120,8 @@ Test(fuzz_ptx, shrunk_programs_are_lighter_and_well_defined)
     }
 }
 
-/* Results are left unused, so that ptxas has little to do but check them. */
-static GBytes *every_opcode(const Opcodes *table)
+/* Sources are never written and results never read, so ptxas has little to do but check them. */
+static GBytes *every_opcode(const Opcodes *table, bool on_registers)
 {
     GString *text = g_string_new("");
     generator->print_preamble(table, text);
@@ -131,9 +131,14 @@ static GBytes *every_opcode(const Opcodes *table)
         sketch->register_count = MAX(sketch->register_count, 1);
         for (unsigned d = 0; d < node.opcode->destination_count; d++)
             node.destinations[d] = ptx_sketch_add_register(sketch, node.opcode->destinations[d]);
+        for (unsigned s = 0; on_registers && s < node.opcode->source_count; s++) {
+            const Port *port = &node.opcode->sources[s];
+            if (!port->is_constant)
+                node.sources[s].reg = ptx_sketch_add_register(sketch, port->type);
+        }
         if (node.opcode->role < ROLE_IF)
             ptx_sketch_insert(sketch, sketch->node_count, node);
-        if (sketch->node_count == 60 || i + 1 == table->all->len) {
+        if (sketch->node_count == 30 || i + 1 == table->all->len) {
             g_autofree char *name = g_strdup_printf("k%u", i);
             generator->print_kernel(sketch, name, text);
             sketch->node_count = sketch->register_count = 0;
@@ -148,9 +153,11 @@ Test(fuzz_ptxas, accepts_every_opcode, .init = bench_open_real, .fini = bench_cl
     static const char *const archs[] = {"sm_80", "sm_90"};
     for (size_t i = 0; i < G_N_ELEMENTS(archs); i++) {
         Opcodes *table = generator->open(archs[i]);
-        g_autoptr(GBytes) ptx = every_opcode(table);
-        generator->close(table);
         g_autofree char *settings = g_strconcat("arch=", archs[i], nullptr);
-        build_free(bench_assemble(ptxas, ptx, settings, VERDICT_PASS));
+        for (int on_registers = 0; on_registers < 2; on_registers++) {
+            g_autoptr(GBytes) ptx = every_opcode(table, on_registers);
+            build_free(bench_assemble(ptxas, ptx, settings, VERDICT_PASS));
+        }
+        generator->close(table);
     }
 }
