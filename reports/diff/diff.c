@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "reports/diff/align.h"
+#include "reports/diff/dataflow.h"
 
 static GArray *select_lines(const Listing *listing, DiffView view, GPtrArray *lines)
 {
@@ -26,6 +27,10 @@ Diff *diff_new(const Listing *before, const Listing *after, DiffView view)
     g_autoptr(GArray) b = select_lines(after, view, diff->lines[SIDE_AFTER]);
     diff->script = align_sequences(&g_array_index(a, uint64_t, 0), (int)a->len,
                                    &g_array_index(b, uint64_t, 0), (int)b->len);
+    if (view == VIEW_SHAPE) {
+        g_autofree char *by_shape = diff->script;
+        diff->script = dataflow_refine(before, after, by_shape);
+    }
     for (const char *step = diff->script; *step; step++) {
         diff->removed += *step == '-';
         diff->added += *step == '+';

@@ -16,6 +16,10 @@ const DialectInfo dialect_table[DIALECT_COUNT] = {
     [DIALECT_TEXT] = {"cu", "source"},
 };
 
+static constexpr uint64_t HASH_START = 0xcbf29ce484222325u;
+static constexpr uint64_t HASH_PRIME = 0x100000001b3u;
+static constexpr size_t RESULT_LIMIT = 256; /* registers that one instruction writes */
+
 typedef enum {
     RULE_LOCATION, /* sets the source of the lines after it: a file's number or name, and a line */
     RULE_FILE,     /* names a file's number */
@@ -23,6 +27,10 @@ typedef enum {
     RULE_NOISE,    /* the line is dropped */
     RULE_ADDRESS,  /* shown, but never compared */
     RULE_NAME,     /* erased for alignment */
+    RULE_WRITTEN,  /* the names in it are written, and the line's others are read */
+    RULE_OPCODE,
+    RULE_COMMUTES, /* its first two inputs may change places */
+    RULE_COPY,
     RULE_FLOW,
     RULE_COUNT,
 } Rule;
@@ -39,6 +47,12 @@ static const char *const patterns[DIALECT_COUNT][RULE_COUNT] = {
                            "|\\$?L_*(?:tmp|func_begin|func_end|info_string|debug_)\\w*:$)",
             [RULE_NAME] = "%(?:(?!envreg|pm\\d|clock)[a-z]+\\d+\\b|[a-z]+<\\d+>)"
                           "|\\$?\\bL?_*BB\\d+_\\d+|\\$L__\\w+|(?<=__local_depot|prototype_)\\d+",
+            [RULE_WRITTEN] = "^(?:@\\S+ )?(?!bra|brx|bar\\S*(?:sync|arrive))[a-z][\\w.:]* "
+                             "\\K(?:\\{[^}]*\\}|%[^,]*)",
+            [RULE_OPCODE] = "^(?:@\\S+ )?\\K\\w+",
+            [RULE_COPY] = "^mov\\.\\w+ %\\w+, %",
+            [RULE_COMMUTES] = "^(?:add|mul|mad|fma|and|or|xor|min|max|setp\\.(?:eq|ne))\\."
+                              "\\S* %\\w+, %\\w+, %",
             [RULE_FLOW] = "^(?:@\\S+ )?(?:bra|brx|call|ret|exit|trap|bar|barrier|mbarrier|membar"
                           "|fence|(?:ld|st|atom|red|cp|wmma|ldmatrix|stmatrix)\\S*\\.shared)\\b"
                           "|^[\\w$]+:$|\\.(?:entry|func) ",
@@ -60,6 +74,9 @@ static const char *const patterns[DIALECT_COUNT][RULE_COUNT] = {
             [RULE_NOISE] = "^(?:!|attributes #|source_filename |#dbg_"
                            "|(?:tail )?call void @llvm\\.dbg\\.)",
             [RULE_NAME] = "%[\\w.$-]+|^[\\w.$-]+(?=:$)|[!#]\\d+",
+            [RULE_WRITTEN] = "^%[\\w.$-]+(?= =)",
+            [RULE_OPCODE] = "= (?:tail )?\\K\\w+",
+            [RULE_COMMUTES] = "^\\S+ = (?:f?add|f?mul|and|or|xor|icmp (?:eq|ne)) [^%]*%\\S+, %",
             [RULE_FLOW] = "^(?:br|switch|ret|unreachable|fence|define)\\b|^\\S+:$"
                           "|\\bcall\\b(?!.*@llvm\\.)|@llvm\\.(?:trap|nvvm\\.(?:bar|membar))"
                           "|\\b(?:load|store|atomicrmw|cmpxchg)\\b.*addrspace\\(3\\)",
@@ -70,7 +87,8 @@ typedef struct {
     pcre2_code *const *rules;
     pcre2_match_data *match;
     Listing *listing;
-    GHashTable *files; /* a PTX file's number to its name; both are interned */
+    GHashTable *writers; /* from the hash of a name to that of the operation that last wrote it */
+    GHashTable *files;   /* a PTX file's number to its name; both are interned */
     const char *source_file;
     unsigned source_line;
 } Parser;
@@ -120,22 +138,58 @@ static uint64_t hash_text(uint64_t hash, const char *text, const char *end)
 {
     for (; text < end; text++) {
         if (*text != ' ')
-            hash = (hash ^ (uint8_t)*text) * 0x100000001b3u;
+            hash = (hash ^ (uint8_t)*text) * HASH_PRIME;
     }
     return hash;
 }
 
+typedef struct {
+    size_t start;
+    size_t end;
+} Range;
+
+static Range find_range(Parser *parser, Rule rule, const GString *line, size_t from)
+{
+    const size_t *match = find(parser, rule, line, from);
+    return match ? (Range){match[0], match[1]} : (Range){};
+}
+
+static uint64_t hash_range(uint64_t hash, const GString *text, Range range)
+{
+    return hash_text(hash, text->str + range.start, text->str + range.end);
+}
+
+/* Hashes the line, and follows the names that it reads back to the lines that wrote them. */
 static void hash_line(Parser *parser, const GString *text, Line *line)
 {
-    const size_t *match = find(parser, RULE_ADDRESS, text, 0);
-    size_t from = match ? match[1] : 0;
-    line->shape = 0xcbf29ce484222325u;
-    line->exact = hash_text(line->shape, text->str + from, text->str + text->len);
-    while ((match = find(parser, RULE_NAME, text, from))) {
-        line->shape = hash_text(line->shape, text->str + from, text->str + match[0]);
-        from = match[1];
+    uint64_t results[RESULT_LIMIT], inputs = 0;
+    size_t result_count = 0, input_count = 0;
+    Range written = find_range(parser, RULE_WRITTEN, text, 0);
+    bool commutes = find(parser, RULE_COMMUTES, text, 0);
+    size_t from = find_range(parser, RULE_ADDRESS, text, 0).end;
+    line->shape = HASH_START;
+    line->exact = hash_range(HASH_START, text, (Range){from, text->len});
+    for (Range name; (name = find_range(parser, RULE_NAME, text, from)).end; from = name.end) {
+        line->shape = hash_range(line->shape, text, (Range){from, name.start});
+        /* One change to a base address would mark every access that uses it. */
+        if (name.start > 0 && text->str[name.start - 1] == '[')
+            continue;
+        uint64_t key = hash_range(HASH_START, text, name);
+        if (name.start < written.start || name.end > written.end) {
+            inputs *= ++input_count == 2 && commutes ? 1 : HASH_PRIME;
+            inputs += GPOINTER_TO_SIZE(g_hash_table_lookup(parser->writers, GSIZE_TO_POINTER(key)));
+        } else if (result_count < RESULT_LIMIT) {
+            results[result_count++] = key;
+        }
     }
-    line->shape = hash_text(line->shape, text->str + from, text->str + text->len);
+    line->shape = hash_range(line->shape, text, (Range){from, text->len});
+    line->dataflow = line->shape ^ (inputs * HASH_PRIME);
+    uint64_t operation = hash_range(HASH_START, text, find_range(parser, RULE_OPCODE, text, 0));
+    if (input_count == 1 && find(parser, RULE_COPY, text, 0))
+        operation = inputs;
+    for (size_t i = 0; i < result_count; i++)
+        g_hash_table_insert(parser->writers, GSIZE_TO_POINTER(results[i]),
+                            GSIZE_TO_POINTER(operation));
 }
 
 static void add_line(Parser *parser, GString *text, unsigned number)
@@ -192,10 +246,12 @@ Listing *listing_parse(GBytes *text, Dialect dialect)
 {
     Listing *listing = g_new(Listing, 1);
     *listing = (Listing){g_array_new(FALSE, FALSE, sizeof(Line)), g_string_chunk_new(16384)};
+    g_autoptr(GHashTable) writers = g_hash_table_new(nullptr, nullptr);
     g_autoptr(GHashTable) files = g_hash_table_new(nullptr, nullptr);
     Parser parser = {.rules = compiled_rules(dialect),
                      .match = pcre2_match_data_create(3, nullptr),
                      .listing = listing,
+                     .writers = writers,
                      .files = files};
     g_autoptr(GString) line = g_string_new("");
     size_t size;

@@ -27,6 +27,7 @@ typedef struct {
     unsigned number;         /* in the whole text, from 1 */
     uint64_t shape;          /* a hash of the text with registers, labels and addresses erased */
     uint64_t exact;          /* and with only the addresses erased */
+    uint64_t dataflow;       /* of `shape`, and the operations that wrote its inputs; not in SASS */
     bool is_flow;            /* control flow, a barrier or a shared access */
     const char *source_file; /* interned, without its folder; null if not known */
     unsigned source_line;

@@ -116,7 +116,7 @@ function showCode() {
   }
   byId("views").hidden = !isDiff;
   byId("code-count").textContent = isDiff
-    ? `${plural(changedLines(exhibit, view), "changed line")}, ignoring registers and labels` : "";
+    ? `${plural(changedLines(exhibit, view), "changed line")}, ignoring the numbers of registers and labels` : "";
   fill(byId("exhibit"), [isDiff ? diffView(exhibit, view) : codeView(exhibit.text)]);
 }
 

@@ -80,6 +80,8 @@ static char *diff_text(Dialect dialect, DiffView view, const char *before, const
     return pen_finish(&pen);
 }
 
+#define INPUTS "ld.u32 %r1, [%rd1];\nneg.s32 %r2, %r1;\n"
+
 Test(diff, shows_only_what_matters)
 {
     static const struct {
@@ -96,6 +98,15 @@ Test(diff, shows_only_what_matters)
          "+ mov.u32 %r2, %tid.y;\n+ mov.u32 %r2, %envreg2;\n"},
         {DIALECT_PTX, VIEW_EXACT, "sub.s32 %r3, %r1, %r2;", "sub.s32 %r3, %r2, %r1;",
          "@@ -1 +1 @@\n- sub.s32 %r3, %r1, %r2;\n+ sub.s32 %r3, %r2, %r1;\n"},
+        {DIALECT_PTX, VIEW_SHAPE, INPUTS "sub.s32 %r3, %r1, %r2;", INPUTS "sub.s32 %r3, %r2, %r1;",
+         "@@ -3 +3 @@\n- sub.s32 %r3, %r1, %r2;\n+ sub.s32 %r3, %r2, %r1;\n"},
+        {DIALECT_PTX, VIEW_SHAPE, INPUTS "add.s32 %r3, %r1, %r2;", INPUTS "add.s32 %r3, %r2, %r1;",
+         ""},
+        {DIALECT_PTX, VIEW_SHAPE, INPUTS "not.b32 %r3, %r1;",
+         INPUTS "mov.b32 %r4, %r1;\nnot.b32 %r3, %r4;", "@@ -3 +3 @@\n+ mov.b32 %r4, %r1;\n"},
+        {DIALECT_IR, VIEW_SHAPE, "%1 = load i32\n%2 = and i32 %1, 63\n%3 = shl i32 1, %2\n",
+         "%1 = load i32\n%2 = shl i32 1, %1\n",
+         "@@ -2 +2 @@\n- %2 = and i32 %1, 63\n- %3 = shl i32 1, %2\n+ %2 = shl i32 1, %1\n"},
         {DIALECT_PTX, VIEW_SHAPE, "",
          ".loc 2 7 1\nexit;\n.loc 1 2 1\nret;\n.file 1 \"/a//k.cu\"\n.file 2 \"util.h\"\n",
          "@@ -0 +2 @@\n  // util.h:7: x = y;\n+ exit;\n  // k.cu:2: two\n+ ret;\n"},

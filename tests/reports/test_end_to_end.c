@@ -59,15 +59,22 @@ Test(real_runs, the_lost_mask_is_visible)
 {
     require_frontend("llvm@14");
     require_frontend("llvm@19");
-    g_auto(ProcessResult) run = fixture_diffkern(
-        1, "run rot64_count --frontend llvm@14,llvm@19 --opt 3 --bounds off --on emu --ptxas none");
+    g_auto(ProcessResult) run =
+        fixture_diffkern(1, "run rot64_count --frontend llvm@14,llvm@19 --opt 3 --bounds off --on "
+                            "emu --ptxas none --json");
     g_auto(ProcessResult) show = fixture_diffkern(0, "show 1");
-    cr_assert(g_regex_match_simple("^- and\\.b32 %r\\d+, %r\\d+, 63;$", fixture_stdout(&show),
-                                   G_REGEX_MULTILINE, 0),
-              "%s", fixture_stdout(&show));
+    const char *change = "^- and\\.b32 (%\\w+), %r\\d+, 63;\n- shl.*\\1;\n- sub.*\\1;\n"
+                         "\\+ shl.* (%r\\d+);\n\\+ sub.* \\2;\n  shr";
+    cr_assert(g_regex_match_simple(change, fixture_stdout(&show), G_REGEX_MULTILINE, 0), "%s",
+              fixture_stdout(&show));
     assert_contains(fixture_stdout(&show), "// kernel.cu:5: unsigned long long r = x << (n & 63)");
     /* Two cells have no attachments, so their IR is built again. */
-    g_auto(ProcessResult) ir = fixture_diffkern(0, "diff 1 2 --ir -U 1000");
+    g_autoptr(json_t) json = fixture_json(&run);
+    int passing, failing;
+    cr_assert_eq(json_unpack(json, "{s[{s{si}s{si}}]}", "findings", "passing", "id", &passing,
+                             "failing", "id", &failing),
+                 0);
+    g_auto(ProcessResult) ir = fixture_diffkern(0, "diff %d %d --ir -U 1000", passing, failing);
     assert_contains(fixture_stdout(&ir), "@llvm.fshl.i64");
 }
 
