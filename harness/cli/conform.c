@@ -21,7 +21,7 @@ enum {
 };
 
 typedef struct {
-    char *answers;
+    char **answers;
     char *save;
     char *ptxas;
     gboolean recorded;
@@ -38,7 +38,7 @@ typedef struct {
 
 static void options_clear(Options *options)
 {
-    g_free(options->answers);
+    g_strfreev(options->answers);
     g_free(options->save);
     g_free(options->ptxas);
 }
@@ -163,8 +163,17 @@ static int check_saved(const Options *options, char **patterns, GError **error)
                   "conform: --cases, --seed and --ptxas need a GPU; saved answers have their own");
         return EXIT_ERROR;
     }
-    g_autofree char *path = g_strdup(options->answers) ?: files_data_path(SHIPPED_ANSWERS, error);
-    g_autoptr(Answers) saved = path ? answers_read(path, error) : nullptr;
+    g_autoptr(GStrvBuilder) files = g_strv_builder_new();
+    if (options->recorded) {
+        g_autofree char *shipped = files_data_path(SHIPPED_ANSWERS, error);
+        if (!shipped)
+            return EXIT_ERROR;
+        g_strv_builder_add(files, shipped);
+    }
+    if (options->answers)
+        g_strv_builder_addv(files, (const char **)options->answers);
+    g_auto(GStrv) paths = g_strv_builder_end(files);
+    g_autoptr(Answers) saved = answers_read((const char *const *)paths, error);
     if (!saved)
         return EXIT_ERROR;
     g_autoptr(Answers) answers = answers_new(saved->origin, saved->sm, saved->cases, saved->seed);
@@ -224,8 +233,8 @@ static int run_conform(char **argv, GError **error)
     const GOptionEntry entries[] = {
         {"recorded", 0, 0, G_OPTION_ARG_NONE, &options.recorded,
          "Use the Hopper answers that ship with diffkern, and no GPU", nullptr},
-        {"answers", 0, 0, G_OPTION_ARG_FILENAME, &options.answers,
-         "Use these saved answers, and no GPU", "FILE"},
+        {"answers", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options.answers,
+         "Use these saved answers, and no GPU; may be repeated", "FILE"},
         {"save", 0, 0, G_OPTION_ARG_FILENAME, &options.save, "Save the GPU's answers", "FILE"},
         {"hashes-only", 0, 0, G_OPTION_ARG_NONE, &options.hashes_only,
          "Save no values, even where they are not the emulator's", nullptr},

@@ -100,7 +100,7 @@ static Answers *from_variant(GVariant *file)
     return read_values(answers, values) ? g_steal_pointer(&answers) : nullptr;
 }
 
-Answers *answers_read(const char *path, GError **error)
+static Answers *read_file(const char *path, GError **error)
 {
     g_autoptr(GBytes) packed = files_read(path, FILE_LIMIT_BYTES, error);
     if (!packed)
@@ -117,6 +117,26 @@ Answers *answers_read(const char *path, GError **error)
             "%s: expected answers from 'diffkern conform --save', found other or damaged data",
             path);
     return answers;
+}
+
+Answers *answers_read(const char *const *paths, GError **error)
+{
+    g_autoptr(Answers) all = read_file(paths[0], error);
+    for (const char *const *path = paths + 1; all && *path; path++) {
+        g_autoptr(Answers) more = read_file(*path, error);
+        if (!more)
+            return nullptr;
+        if (more->sm != all->sm || more->cases != all->cases || more->seed != all->seed) {
+            error_set(error, DK_ERROR_INPUT, "%s: expected the target, --cases and --seed of %s",
+                      *path, paths[0]);
+            return nullptr;
+        }
+        GHashTableIter rows;
+        g_hash_table_iter_init(&rows, more->table);
+        for (void *answer; g_hash_table_iter_next(&rows, nullptr, &answer);)
+            answers_add(all, answer);
+    }
+    return g_steal_pointer(&all);
 }
 
 static int compare_keys(const void *a, const void *b)

@@ -42,5 +42,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Answers, answers_free)
 void answers_add(Answers *answers, const Answer *answer);
 const Answer *answers_find(const Answers *answers, uint64_t key);
 
-Answers *answers_read(const char *path, GError **error);
+/* `paths` is null-terminated and not empty. Where several files answer a probe, the last counts. */
+Answers *answers_read(const char *const *paths, GError **error);
 bool answers_write(const Answers *answers, const char *path, bool with_values, GError **error);
