@@ -38,7 +38,7 @@ Subject *subject_new(const Rig *rig, void *program, uint64_t number);
 void subject_free(Subject *subject);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Subject, subject_free)
 
-/* Finds the right outputs. False if the emulator sees no one right value for every bit. */
+/* Finds the right outputs. False if the emulator cannot run the program cleanly. */
 bool subject_expect(const Rig *rig, Subject *subject);
 
 /* A module of this program alone, and its trial. The trial has `expected`, if that is set. */

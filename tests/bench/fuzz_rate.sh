@@ -1,11 +1,15 @@
 #!/bin/bash
 # `fuzz --target ptxas`, against its own ptxas commands under xargs -P. Arguments go to fuzz, and
-# default to --time 20. The commands include those that narrow, reduce and confirm failures.
+# default to --time 20. The commands include those that narrow, reduce and confirm failures,
+# but none that ran twice, as a crash or a hang does: their time counts against fuzz alone.
 # shellcheck source=tests/bench/common.sh
 . "$(dirname "$0")/common.sh"
 (($#)) || set -- --time 20
 fuzz() {
     "$diffkern" fuzz --target ptxas --json "$@" >result.json || (($? == 1))
+}
+replay() {
+    xargs -a commands -d '\n' -P "$(nproc)" -n 1 sh -c
 }
 field() {
     python3 -c 'import json; run = json.load(open("result.json")); print(run["'"$1"'"])'
@@ -14,8 +18,9 @@ field() {
 "$diffkern" toolchain list >/dev/null # so that the tools are probed before the clock starts
 fuzzing=$(DIFFKERN_TRACE=$scratch/trace seconds fuzz "$@")
 cat output
-grep '^[^ ]*ptxas ' trace | sed 's|$| >/dev/null 2>\&1 \|\| true|' >commands
-alone=$(seconds xargs -a commands -d '\n' -P "$(nproc)" -n 1 sh -c)
+awk 'NR == FNR { runs[$0]++; next }
+    runs[$0] == 1 && /^[^ ]*ptxas / { print "exec " $0 " >/dev/null" }' trace trace >commands
+alone=$(seconds replay)
 echo "fuzz: $fuzzing s on $(nproc) cores; $(ratio "$(field programs)" "$fuzzing") programs and" \
     "$(ratio "$(field instructions)" "$fuzzing") instructions a second"
 echo "its $(wc -l <commands) ptxas commands alone: $alone s"
