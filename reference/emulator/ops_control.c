@@ -18,6 +18,10 @@ SCALAR_HANDLER(doze)
     worker_poll(x, 0);
 }
 
+SCALAR_HANDLER(nothing)
+{
+}
+
 static bool prepare_barrier(Op *op)
 {
     bool reduces = op->destination_count > 0;
@@ -55,5 +59,9 @@ const Form control_forms[] = {
     BARRIER(".red(.and|.or).pred", "=T u32 u32 pred", 0),
     {"bar.warp.sync", "b32", &sync_warp, .kind = FORM_COLLECTIVE},
     {"nanosleep.u32", "T", &doze, FORM_EFFECT, .min_sm = 70},
+    /* Launches never overlap here, and every proxy sees the same memory. */
+    {"griddepcontrol(.wait|.launch_dependents)", "", &nothing, FORM_EFFECT, .min_sm = 90},
+    {"fence.proxy.async{.global|.shared::cta|.shared::cluster}", "", &nothing, FORM_EFFECT,
+     .min_sm = 90},
     {},
 };
