@@ -129,7 +129,9 @@ static void add_cuda_version(GPtrArray *argv, const Compilation *compilation)
         const Tool *cuda = toolkits->pdata[i];
         if (g_strcmp0(cuda->cuda_includes[0], headers) != 0)
             continue;
-        words_add_printf(argv, "-DCUDA_VERSION=%d", 1000 * cuda->major + 10 * cuda->minor);
+        int version = 1000 * cuda->major + 10 * cuda->minor;
+        words_add_printf(argv, "-DCUDA_VERSION=%d", version);
+        words_add_printf(argv, "-DCUDART_VERSION=%d", version);
         words_add_printf(argv, "-D__CUDACC_VER_MAJOR__=%d", cuda->major);
         words_add_printf(argv, "-D__CUDACC_VER_MINOR__=%d", cuda->minor);
         return;
@@ -355,7 +357,7 @@ Build *cuda_compile(const Compilation *requested, GError **error)
     const Compilation *compilation = &adjusted;
     if (!flat)
         return compile_text(compilation, source->text, true, error);
-    g_autoptr(GBytes) device_text = host_code_remove(flat->text, source->defines);
+    g_autoptr(GBytes) device_text = host_code_remove(flat->text, source->defines, source->entries);
     g_autoptr(Build) device = compile_text(compilation, device_text, false, error);
     if (!device || !whole_file_may_help(compilation, device_text, device))
         return g_steal_pointer(&device);

@@ -1,4 +1,6 @@
-/* Finding host code by its tokens, one declaration at namespace scope at a time. */
+/* Finding host code by its tokens, one declaration at namespace scope at a time. Device code stays
+ * and host functions go. A type, variable or prototype could be either's, so it stays only if
+ * something that stays names it. */
 #include "toolchains/host_code.h"
 
 #include <string.h>
@@ -9,11 +11,16 @@
 /* Headers that define nothing that device code could use or test. */
 // clang-format off
 static const char *const host_headers[] = {
-    "algorithm", "chrono", "ctime", "filesystem", "fstream", "functional", "iomanip", "iostream",
-    "list", "map", "memory", "mutex", "numeric", "queue", "random", "set", "sstream", "stdexcept",
-    "string", "thread", "unordered_map", "unordered_set", "vector",
-    "fcntl.h", "getopt.h", "omp.h", "pthread.h", "sys/stat.h", "sys/time.h", "time.h", "unistd.h",
-    "cublas_v2.h", "cuda_profiler_api.h", "thrust/copy.h", "thrust/device_vector.h",
+    "algorithm", "chrono", "ctime", "deque", "exception", "filesystem", "fstream", "functional",
+    "iomanip", "iostream", "iterator", "list", "map", "memory", "mutex", "numeric", "queue",
+    "random", "set", "sstream", "stdexcept", "string", "thread", "unordered_map", "unordered_set",
+    "vector",
+    "dirent.h", "fcntl.h", "getopt.h", "malloc.h", "memory.h", "mpi.h", "omp.h", "pthread.h",
+    "signal.h", "stdarg.h", "strings.h", "sys/mman.h", "sys/resource.h", "sys/stat.h", "sys/time.h",
+    "time.h", "unistd.h",
+    "cublasLt.h", "cublas_v2.h", "cuda_gl_interop.h", "cuda_profiler_api.h", "cudnn.h", "curand.h",
+    "nccl.h", "nvToolsExt.h", "nvtx3/nvToolsExt.h", "nvtx3/nvToolsExtCudaRt.h",
+    "thrust/copy.h", "thrust/device_vector.h",
     "thrust/host_vector.h", "thrust/reduce.h", "thrust/scan.h", "thrust/sort.h", nullptr,
 };
 // clang-format on
@@ -24,11 +31,23 @@ static const char *const host_names[] = {
     "ofstream", "ostream", "string", "unique_ptr", "unordered_map", "vector",   nullptr,
 };
 
+/* A declaration that may go, or a macro's definition. */
+typedef struct {
+    const char *start, *end;
+    bool is_macro;
+    bool is_kept;
+} Piece;
+
 typedef struct {
     const char *text;
     char *copy;
-    GHashTable *macros; /* those whose definitions may make a declaration device code */
-    GArray *includes;   /* Lexeme: the directives for host headers */
+    GHashTable *macros;  /* those whose definitions may make a declaration device code */
+    GHashTable *defined; /* every macro */
+    GHashTable *host_functions;
+    GArray *includes;      /* Lexeme: the directives for host headers */
+    GArray *pieces;        /* Piece */
+    GHashTable *declarers; /* a name to a GArray of indices in `pieces` */
+    GArray *unread;        /* indices of kept pieces whose words are still to be followed */
 } Scanner;
 
 typedef struct {
@@ -39,8 +58,14 @@ typedef struct {
     bool has_parameters;
     bool is_not_function; /* a class, or something with an initialiser */
     bool is_scope;        /* a namespace */
+    bool is_enum;
+    bool is_instantiation; /* an explicit one */
+    bool is_past_name;     /* in an initialiser or a list of base classes */
     bool may_be_device;
+    bool has_odd_name; /* what comes just before the parameters looks like an attribute */
+    bool is_opaque;    /* it may declare more than `names` */
     bool uses_host_type;
+    GPtrArray *names;
 } Declaration;
 
 static bool is_one_of(const Lexeme *lexeme, const char *const *words)
@@ -73,11 +98,44 @@ static bool may_mark_device(const Scanner *scanner, const Lexeme *word)
            g_hash_table_contains(scanner->macros, name);
 }
 
+static void keep(Scanner *scanner, guint index)
+{
+    Piece *piece = &g_array_index(scanner->pieces, Piece, index);
+    if (!piece->is_kept)
+        g_array_append_val(scanner->unread, index);
+    piece->is_kept = true;
+}
+
+static guint add_piece(Scanner *scanner, const char *start, const char *end, bool is_macro)
+{
+    g_array_append_vals(scanner->pieces, &(Piece){start, end, is_macro, false}, 1);
+    return scanner->pieces->len - 1;
+}
+
+static void add_declarer(Scanner *scanner, const char *name, guint index)
+{
+    GArray *declarers = g_hash_table_lookup(scanner->declarers, name);
+    if (!declarers) {
+        declarers = g_array_new(FALSE, FALSE, sizeof(guint));
+        g_hash_table_insert(scanner->declarers, g_strdup(name), declarers);
+    }
+    g_array_append_val(declarers, index);
+}
+
+static bool has_word(GHashTable *set, const Lexeme *word)
+{
+    g_autofree char *name = lexeme_text(word);
+    return g_hash_table_contains(set, name);
+}
+
 static void note_macro(Scanner *scanner, const char *definition, const char *end)
 {
     Lexeme name;
     if (!lexer_next(&definition, &name))
         return;
+    char *text = lexeme_text(&name);
+    add_declarer(scanner, text, add_piece(scanner, definition, end, true));
+    g_hash_table_add(scanner->defined, text);
     for (Lexeme word; lexer_next(&definition, &word) && word.start < end;) {
         if (may_mark_device(scanner, &word))
             g_hash_table_add(scanner->macros, lexeme_text(&name));
@@ -126,7 +184,8 @@ static void remove_declaration(Scanner *scanner, const char *start, const char *
 static void note_types(Declaration *declaration, const Lexeme *lexeme)
 {
     static const char *const runtime_types[] = {"cudaError_t",    "cudaEvent_t",    "cudaStream_t",
-                                                "cudaDeviceProp", "cublasHandle_t", nullptr};
+                                                "cudaDeviceProp", "cublasHandle_t", "FILE",
+                                                nullptr};
     Lexeme *previous = declaration->previous;
     declaration->uses_host_type |=
         is_one_of(lexeme, runtime_types) ||
@@ -134,6 +193,42 @@ static void note_types(Declaration *declaration, const Lexeme *lexeme)
     declaration->may_be_device |= is_device_keyword(lexeme);
     memmove(previous + 1, previous, 2 * sizeof *previous);
     previous[0] = *lexeme;
+}
+
+/* A declarator's name is the word before what ends it, or that in "(*name)". */
+static void note_name(const Scanner *scanner, Declaration *declaration, const Lexeme *lexeme)
+{
+    static const char *const enders[] = {";", ",", "=", "[", "(", "{", "final", nullptr};
+    const Lexeme *previous = declaration->previous;
+    bool is_outermost = declaration->parentheses <= 0 && !declaration->angles;
+    bool is_colon = lexeme_is(lexeme, ":") && lexeme->start[1] != ':' && !lexeme_is(previous, ":");
+    bool ends_name = is_outermost ? is_colon || is_one_of(lexeme, enders) ||
+                                        (declaration->is_instantiation && lexeme_is(lexeme, "<"))
+                                  : lexeme_is(lexeme, ")") && lexeme_is(&previous[1], "*") &&
+                                        lexeme_is(&previous[2], "(");
+    if (ends_name && !declaration->is_past_name && previous->start &&
+        previous->kind == LEXEME_WORD) {
+        g_ptr_array_add(declaration->names, lexeme_text(previous));
+        declaration->is_opaque |=
+            has_word(scanner->defined, previous) || lexeme_is(previous, "static_assert");
+    }
+    if (is_outermost && (is_colon || lexeme_is(lexeme, "=")))
+        declaration->is_past_name = true;
+    else if (is_outermost && (lexeme_is(lexeme, ",") || lexeme_is(lexeme, "{")))
+        declaration->is_past_name = false;
+    declaration->is_instantiation |= previous->start == declaration->start &&
+                                     lexeme_is(previous, "template") && !lexeme_is(lexeme, "<");
+}
+
+/* In "int _helper(", the word is more likely a name than an attribute. */
+static void note_marks(const Scanner *scanner, Declaration *declaration, const Lexeme *word)
+{
+    if (!may_mark_device(scanner, word))
+        return;
+    bool may_be_name =
+        *word->end == '(' && word->start != declaration->start && !has_word(scanner->defined, word);
+    declaration->has_odd_name |= may_be_name;
+    declaration->may_be_device |= !may_be_name;
 }
 
 /* What comes before the parameters, outside template brackets, tells a function from the rest. */
@@ -144,11 +239,14 @@ static void read_head(const Scanner *scanner, Declaration *declaration, const Le
     if (is_first_part && lexeme_is(lexeme, "operator"))
         declaration->has_parameters = true;
     if (is_first_part && !declaration->angles) {
-        declaration->may_be_device |= may_mark_device(scanner, lexeme);
+        note_marks(scanner, declaration, lexeme);
+        declaration->is_enum |= lexeme_is(lexeme, "enum");
         declaration->is_not_function |= is_one_of(lexeme, type_keywords) || lexeme_is(lexeme, "=");
         declaration->is_scope |= lexeme_is(lexeme, "namespace");
         declaration->has_parameters |= lexeme_is(lexeme, "(");
     }
+    declaration->may_be_device |= declaration->has_odd_name && !declaration->parentheses &&
+                                  lexeme->kind == LEXEME_WORD && has_word(scanner->macros, lexeme);
     if (is_first_part && !declaration->parentheses)
         declaration->angles +=
             lexeme_is(lexeme, "<") - (declaration->angles && lexeme_is(lexeme, ">"));
@@ -167,57 +265,143 @@ static bool read_braces(Scanner *scanner, Declaration *declaration, const char *
         if (is_body)
             continue;
         note_types(declaration, &lexeme);
-        g_autofree char *word = lexeme_text(&lexeme);
-        declaration->may_be_device |= g_hash_table_contains(scanner->macros, word);
+        declaration->may_be_device |= has_word(scanner->macros, &lexeme);
+        if (declaration->is_enum && lexeme.kind == LEXEME_WORD)
+            g_ptr_array_add(declaration->names, lexeme_text(&lexeme));
     }
     return true;
 }
 
+static bool instantiates_host_function(const Scanner *scanner, const Declaration *declaration)
+{
+    for (guint i = 0; declaration->is_instantiation && i < declaration->names->len; i++) {
+        if (g_hash_table_contains(scanner->host_functions, declaration->names->pdata[i]))
+            return true;
+    }
+    return false;
+}
+
+static void file_declaration(Scanner *scanner, const Declaration *declaration, const char *end,
+                             bool is_function)
+{
+    const GPtrArray *names = declaration->names;
+    bool is_host = is_function ? !declaration->has_odd_name
+                               : declaration->uses_host_type ||
+                                     instantiates_host_function(scanner, declaration);
+    if (is_host && !declaration->may_be_device) {
+        for (guint i = 0; is_function && i < names->len; i++)
+            g_hash_table_add(scanner->host_functions, g_strdup(names->pdata[i]));
+        remove_declaration(scanner, declaration->start, end);
+        return;
+    }
+    guint index = add_piece(scanner, declaration->start, end, false);
+    for (guint i = 0; i < names->len; i++)
+        add_declarer(scanner, names->pdata[i], index);
+    if (declaration->may_be_device || declaration->is_opaque || declaration->is_scope ||
+        !names->len)
+        keep(scanner, index);
+}
+
 static void scan(Scanner *scanner)
 {
-    Declaration declaration = {};
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    Declaration declaration = {.names = names};
     const char *cursor = scanner->text;
     for (Lexeme lexeme; next_code(scanner, &cursor, &lexeme);) {
         declaration.start = declaration.start ?: lexeme.start;
+        note_name(scanner, &declaration, &lexeme);
         bool is_outermost = declaration.parentheses <= 0;
         bool opens = is_outermost && lexeme_is(&lexeme, "{");
         bool is_linkage = declaration.previous[0].kind == LEXEME_LITERAL;
-        bool is_host = false;
         if (opens && !declaration.is_scope && !is_linkage) {
             bool is_function = declaration.has_parameters && !declaration.is_not_function;
             if (!read_braces(scanner, &declaration, &cursor, is_function))
-                return;
+                break;
             if (!is_function)
                 continue;
-            is_host = true;
+            file_declaration(scanner, &declaration, cursor, true);
         } else if (is_outermost && lexeme_is(&lexeme, ";")) {
-            is_host = declaration.uses_host_type;
+            file_declaration(scanner, &declaration, cursor, false);
         } else if (!opens && !(is_outermost && lexeme_is(&lexeme, "}"))) {
             read_head(scanner, &declaration, &lexeme);
             note_types(&declaration, &lexeme);
             continue;
+        } else {
+            keep(scanner, add_piece(scanner, declaration.start, cursor, false));
         }
-        if (is_host && !declaration.may_be_device)
-            remove_declaration(scanner, declaration.start, cursor);
-        declaration = (Declaration){};
+        g_ptr_array_set_size(names, 0);
+        declaration = (Declaration){.names = names};
     }
+    if (declaration.start)
+        keep(scanner, add_piece(scanner, declaration.start, cursor, false));
 }
 
-GBytes *host_code_remove(GBytes *text, const GPtrArray *defines)
+/* Keeps all that the kept pieces name. Returns whether they use a 16-bit float type. */
+static bool follow_names(Scanner *scanner)
+{
+    bool uses_halves = false;
+    for (guint i = 0; i < scanner->unread->len; i++) {
+        Piece piece =
+            g_array_index(scanner->pieces, Piece, g_array_index(scanner->unread, guint, i));
+        for (Lexeme word; lexer_next(&piece.start, &word) && word.start < piece.end;) {
+            /* In a macro, # and ## make the rest of the line look like a directive. */
+            if (piece.is_macro && word.kind == LEXEME_DIRECTIVE)
+                piece.start = word.start + 1;
+            if (word.kind != LEXEME_WORD)
+                continue;
+            g_autofree char *name = lexeme_text(&word);
+            uses_halves |= strstr(name, "half") || strstr(name, "bfloat16");
+            const GArray *declarers = g_hash_table_lookup(scanner->declarers, name);
+            for (guint d = 0; declarers && d < declarers->len; d++)
+                keep(scanner, g_array_index(declarers, guint, d));
+            g_hash_table_remove(scanner->declarers, name);
+        }
+    }
+    return uses_halves;
+}
+
+/* Programs count on cuBLAS's headers to bring in the 16-bit float types. */
+static void remove_include(Scanner *scanner, const Lexeme *line, bool uses_halves)
+{
+    static const char halves[] = "#include<cuda_bf16.h>";
+    size_t length = (size_t)(line->end - line->start);
+    blank(scanner, line->start, line->end);
+    if (uses_halves && length >= strlen(halves) &&
+        g_strstr_len(line->start, (gssize)length, "<cublas"))
+        memcpy(scanner->copy + (line->start - scanner->text), halves, sizeof halves - 1);
+}
+
+GBytes *host_code_remove(GBytes *text, const GPtrArray *defines, const GPtrArray *entries)
 {
     size_t size = 0;
     const char *data = g_bytes_get_data(text, &size);
     g_autoptr(GHashTable) macros = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
+    g_autoptr(GHashTable) defined = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
+    g_autoptr(GHashTable) hosts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
+    g_autoptr(GHashTable) declarers =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
     g_autoptr(GArray) includes = g_array_new(FALSE, FALSE, sizeof(Lexeme));
-    Scanner scanner = {data, g_memdup2(data, size + 1), macros, includes};
+    g_autoptr(GArray) pieces = g_array_new(FALSE, FALSE, sizeof(Piece));
+    g_autoptr(GArray) unread = g_array_new(FALSE, FALSE, sizeof(guint));
+    Scanner scanner = {
+        data,  g_memdup2(data, size + 1), macros, defined, hosts, includes, pieces, declarers,
+        unread};
     for (unsigned i = 0; i < defines->len; i++) {
         const char *define = defines->pdata[i];
         note_macro(&scanner, define, define + strlen(define));
     }
-    scan(&scanner);
-    for (unsigned i = 0; i < includes->len; i++) {
-        const Lexeme *line = &g_array_index(includes, Lexeme, i);
-        blank(&scanner, line->start, line->end);
+    for (unsigned i = 0; i < entries->len; i++) {
+        const char *entry = entries->pdata[i];
+        keep(&scanner, add_piece(&scanner, entry, entry + strlen(entry), true));
     }
+    scan(&scanner);
+    bool uses_halves = follow_names(&scanner);
+    for (guint i = 0; i < pieces->len; i++) {
+        const Piece *piece = &g_array_index(pieces, Piece, i);
+        if (!piece->is_kept && !piece->is_macro)
+            remove_declaration(&scanner, piece->start, piece->end);
+    }
+    for (unsigned i = 0; i < includes->len; i++)
+        remove_include(&scanner, &g_array_index(includes, Lexeme, i), uses_halves);
     return g_bytes_new_take(scanner.copy, size);
 }

@@ -4,7 +4,7 @@
 
 #include <glib.h>
 
-/* `text` with blanks in place of functions that are plainly for the host, declarations of the
- * host's library types, and the #include of that library. Lines and columns stay. Whatever may be
- * device code stays too, so a wrong guess shows as a compile error. */
-GBytes *host_code_remove(GBytes *text, const GPtrArray *defines);
+/* `text` with blanks in place of functions that are plainly for the host, declarations that neither
+ * device code nor `entries` name, and the #include of host libraries. Lines and columns stay.
+ * Whatever may be device code stays too, so a wrong guess shows as a compile error. */
+GBytes *host_code_remove(GBytes *text, const GPtrArray *defines, const GPtrArray *entries);

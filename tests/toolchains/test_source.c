@@ -104,16 +104,27 @@ Test(source, removes_host_code_and_nothing_else)
         {"constexpr int twice(int x) { return 2 * x; }", false},
         {"#define Dev __device__\n#define Inl Dev inline\nInl int f() { return 1; }", false},
         {"Given int f() { return 1; }", false},
-        {"struct alignas(8) A { int f() { return 1; } };", false},
+        {"struct alignas(8) A { int f() { return 1; } }; __global__ void k(A a) {}", false},
         {"struct A { std::string name(); __device__ void f(); };", false},
-        {"auto f = [](int x) { return x; };", false},
+        {"auto f = [](int x) { return x; }; __device__ int g() { return f(1); }", false},
+        {"class Timer : public Clock { timeval start; }; FILE *log; int rows, *cells = {};", true},
+        {"inline int _cores(int major) { return printf(\"%d\", major); }", true},
+        {"template <class T> void sum(T *x) {} template void sum<int>(int *x);", true},
+        {"template <class T> __global__ void sum(T *x) {} template void sum<int>(int *x);", false},
+        {"struct k { int x; };", false}, /* the entry names it */
+        {"enum { One }; typedef int (*F)(int); const int n = 1, m[2] = {}; struct B final {};"
+         "__device__ B f(F g) { return g(m[One]); }",
+         false},
+        {"typedef int I;\n#define Of(x) x##_t + (I)1\n__device__ int f() { return Of(a); }", false},
+        {"struct A {}; template <> struct lib::traits<A> : base {};", false},
+        {"#define Make(n) struct n {}\nMake(A); using namespace std; static_assert(1);", false},
         {"int unclosed() {", false},
     };
     g_autoptr(GPtrArray) defines = g_ptr_array_new();
     g_ptr_array_add(defines, "Given=__device__");
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(Source) source = bench_source(LANGUAGE_CUDA, "k.cu", cases[i].text);
-        g_autoptr(GBytes) kept = host_code_remove(source->text, defines);
+        g_autoptr(GBytes) kept = host_code_remove(source->text, defines, source->entries);
         g_autofree char *blank = g_strnfill(strlen(cases[i].text), ' ');
         cr_expect_str_eq(g_bytes_get_data(kept, nullptr), cases[i].is_host ? blank : cases[i].text,
                          "%s", cases[i].text);
