@@ -12,7 +12,9 @@
 #include "toolchains/includes.h"
 #include "toolchains/symbols.h"
 
-#define UB_CHECKS "signed-integer-overflow,shift-exponent,integer-divide-by-zero"
+#define UB_CHECKS                                                                                  \
+    "signed-integer-overflow,shift-exponent,integer-divide-by-zero,array-bounds,alignment,"        \
+    "bool,float-cast-overflow"
 
 typedef struct {
     const Compilation *compilation;

@@ -103,9 +103,10 @@ static void want_for_wrong_result(Inquiry *inquiry)
 
     /* The dearer controls wait until the cheap ones have failed to convict the kernel. */
     Cause cause = attribute(inquiry->evidence, cell).cause;
-    if (cause == CAUSE_FRONTEND || cause == CAUSE_NO_WITNESS)
+    bool suspects_frontend = cause == CAUSE_FRONTEND || cause == CAUSE_SOURCE_UNCHECKED;
+    if (suspects_frontend || cause == CAUSE_NO_WITNESS)
         want_other_tools(inquiry, same_ptx, AXIS_FRONTEND);
-    if (cause == CAUSE_FRONTEND)
+    if (suspects_frontend)
         want_excuses(inquiry, same_ptx);
     if (cause == CAUSE_EVERY_ASSEMBLER) {
         want_other_levels(inquiry);
@@ -213,7 +214,8 @@ static bool passes_on_gpu(const Evidence *evidence, const CellRecord *cell)
     const GPtrArray *peers = evidence_peers(evidence, cell);
     for (guint i = 0; i < peers->len; i++) {
         const CellRecord *peer = peers->pdata[i];
-        if (peer->verdict == VERDICT_PASS && hash_equal(peer->ptx, cell->ptx))
+        if (peer->verdict == VERDICT_PASS && axes_is(&peer->axes, AXIS_ON, "gpu") &&
+            hash_equal(peer->ptx, cell->ptx))
             return true;
     }
     return false;

@@ -1,6 +1,8 @@
 /* Queries over one kernel's cells. */
 #include "harness/blame/evidence.h"
 
+#include <string.h>
+
 void evidence_init(Evidence *evidence, const GPtrArray *cells, Language language)
 {
     *evidence = (Evidence){
@@ -64,4 +66,28 @@ bool cell_is_witness(const CellRecord *cell)
 bool cell_is_unoptimised(const CellRecord *cell)
 {
     return !cell->axes.value[AXIS_OPT] || axes_is(&cell->axes, AXIS_OPT, "0");
+}
+
+/* The detail is all that a stored cell keeps of its fault. */
+FaultKind cell_fault_kind(const CellRecord *cell)
+{
+    if (cell->verdict != VERDICT_FAULT || !cell->detail || !axes_is(&cell->axes, AXIS_ON, "emu"))
+        return FAULT_OTHER;
+    if (g_str_has_prefix(cell->detail, "a trap"))
+        return FAULT_TRAP;
+    if (g_str_has_prefix(cell->detail, "an uninitialised"))
+        return FAULT_UNINITIALISED;
+    bool is_outside = g_str_has_prefix(cell->detail, "an out-of-bounds");
+    return is_outside && strstr(cell->detail, " at the stack") ? FAULT_PAST_STACK : FAULT_OTHER;
+}
+
+bool evidence_has_control(const Evidence *evidence, const CellRecord *cell, Variant variant)
+{
+    const GPtrArray *peers = evidence_peers(evidence, cell);
+    for (guint i = 0; i < peers->len; i++) {
+        const CellRecord *peer = peers->pdata[i];
+        if (peer->variant == variant && verdict_is_checked(peer->verdict))
+            return true;
+    }
+    return false;
 }

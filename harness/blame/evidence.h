@@ -31,6 +31,19 @@ Axes axes_emulated(Axes axes);
 bool cell_is_witness(const CellRecord *cell);
 bool cell_is_unoptimised(const CellRecord *cell);
 
+/* The kinds of fault in the emulator that the rules tell apart. */
+typedef enum {
+    FAULT_OTHER, /* or none */
+    FAULT_TRAP,
+    FAULT_UNINITIALISED,
+    FAULT_PAST_STACK,
+} FaultKind;
+
+FaultKind cell_fault_kind(const CellRecord *cell);
+
+/* Whether a control of this variant was built and judged on the inputs of `cell`. */
+bool evidence_has_control(const Evidence *evidence, const CellRecord *cell, Variant variant);
+
 /* Whether the cell can make a finding by itself, as most controls cannot. */
 bool cell_needs_explaining(const Evidence *evidence, const CellRecord *cell);
 
@@ -45,6 +58,7 @@ typedef enum {
     CAUSE_REFERENCE_FAILS,
     CAUSE_UNDEFINED_BEHAVIOUR,
     CAUSE_UNOPTIMISED_FAIL,
+    CAUSE_HIDDEN_FAULT,
     CAUSE_LOSES_PRECISION,
     CAUSE_ASSEMBLER,
     CAUSE_FRONTEND,
@@ -53,6 +67,9 @@ typedef enum {
     CAUSE_OWN_PTX,
     CAUSE_HOST,
     CAUSE_ALIASING,
+    CAUSE_CLANG_FAULTS,
+    CAUSE_PAST_STACK,
+    CAUSE_SOURCE_UNCHECKED,
     CAUSE_FAST_MATH,
     CAUSE_ANCHORS_DISAGREE,
     CAUSE_SLOW,

@@ -96,7 +96,8 @@ static bool misbehaves(const CellRecord *cell)
     return cell->verdict == VERDICT_RACE || cell->verdict == VERDICT_FAULT;
 }
 
-/* A build with clang's trapping checks faults where the same build without them does not. */
+/* A build with clang's trapping checks faults where the same build without them does not, or traps
+ * before the other's fault. */
 static const CellRecord *undefined_behaviour(const Evidence *evidence, const CellRecord *cell)
 {
     const GPtrArray *peers = evidence_peers(evidence, cell);
@@ -106,7 +107,10 @@ static const CellRecord *undefined_behaviour(const Evidence *evidence, const Cel
             checked->verdict != VERDICT_FAULT)
             continue;
         const CellRecord *plain = evidence_find(evidence, &checked->axes, VARIANT_PLAIN);
-        if (plain && plain->verdict != VERDICT_FAULT)
+        if (!plain)
+            continue;
+        if (plain->verdict != VERDICT_FAULT ||
+            (cell_fault_kind(checked) == FAULT_TRAP && cell_fault_kind(plain) != FAULT_TRAP))
             return checked;
     }
     return nullptr;
@@ -137,6 +141,30 @@ static const CellRecord *every_unoptimised_fails(const Evidence *evidence, const
     return nullptr;
 }
 
+/* Unoptimised, clang keeps every variable in memory and every access as written. NVRTC already
+ * folds away what is undefined or unused, so its passing does not speak for the source. */
+static const CellRecord *every_plain_clang_fails(const Evidence *evidence, const CellRecord *cell)
+{
+    CellRecord probe = {.axes = axes_with(axes_emulated(cell->axes), AXIS_OPT, "0")};
+    const GPtrArray *peers = evidence_peers(evidence, cell);
+    const CellRecord *found = nullptr;
+    for (guint i = 0; i < peers->len && evidence->language == LANGUAGE_CUDA; i++) {
+        const CellRecord *peer = peers->pdata[i];
+        if (!cell_is_witness(peer) || cells_differ_on(peer, &probe) & ~AXIS_BIT(AXIS_FRONTEND) ||
+            g_strcmp0(axis_value_family(peer->axes.value[AXIS_FRONTEND]), "llvm") != 0)
+            continue;
+        if (!misbehaves(peer))
+            return nullptr;
+        found = peer;
+    }
+    return found;
+}
+
+static bool runs_past_stack(const CellRecord *peer, [[maybe_unused]] const CellRecord *cell)
+{
+    return cell_is_witness(peer) && cell_fault_kind(peer) == FAULT_PAST_STACK;
+}
+
 static bool unoptimised_mismatches(const CellRecord *peer, [[maybe_unused]] const CellRecord *cell)
 {
     return cell_is_witness(peer) && cell_is_unoptimised(peer) && peer->verdict == VERDICT_MISMATCH;
@@ -148,6 +176,14 @@ static bool other_family_fails_alike(const CellRecord *peer, const CellRecord *c
         return false;
     return cell->verdict != VERDICT_MISMATCH || hash_equal(peer->result, cell->result) ||
            (peer->flags & cell->flags & CELL_AGREES_WITH_DONOR);
+}
+
+/* A back end can get an address wrong even unoptimised, so a fault alone convicts nobody. */
+static bool convicts_source(const Evidence *evidence, const CellRecord *plain_clang)
+{
+    return plain_clang->verdict == VERDICT_RACE ||
+           cell_fault_kind(plain_clang) == FAULT_UNINITIALISED ||
+           find_peer(evidence, plain_clang, FRONTEND_AXES, other_family_fails_alike);
 }
 
 /* No build is right on these inputs. */
@@ -173,6 +209,14 @@ static const CellRecord *passing_at(const Evidence *evidence, Axes axes, Variant
     return cell && cell->verdict == VERDICT_PASS ? cell : nullptr;
 }
 
+static Attribution accuse_frontend(const Evidence *evidence, const CellRecord *cell,
+                                   const CellRecord *right)
+{
+    bool is_unchecked = evidence->language == LANGUAGE_CUDA &&
+                        !evidence_has_control(evidence, cell, VARIANT_UB_CHECKS);
+    return (Attribution){is_unchecked ? CAUSE_SOURCE_UNCHECKED : CAUSE_FRONTEND, right};
+}
+
 /* Another build is right. These are the ways in which that can still be no compiler's fault. */
 static Attribution attribute_divergence(const Evidence *evidence, const CellRecord *cell,
                                         const CellRecord *right)
@@ -180,10 +224,14 @@ static Attribution attribute_divergence(const Evidence *evidence, const CellReco
     const CellRecord *proof = passing_at(evidence, cell->axes, VARIANT_NO_ALIASING);
     if (proof)
         return (Attribution){CAUSE_ALIASING, proof};
+    if ((proof = every_plain_clang_fails(evidence, cell)))
+        return (Attribution){CAUSE_CLANG_FAULTS, proof};
+    if ((proof = find_peer(evidence, cell, FRONTEND_AXES, runs_past_stack)))
+        return (Attribution){CAUSE_PAST_STACK, proof};
     if (cell->verdict == VERDICT_HANG && cell_is_unoptimised(cell))
         return (Attribution){CAUSE_SLOW, right};
     if (cell->verdict != VERDICT_MISMATCH)
-        return (Attribution){CAUSE_FRONTEND, right};
+        return accuse_frontend(evidence, cell, right);
 
     if ((cell->flags & CELL_ANCHORED) &&
         (proof = find_peer(evidence, cell, FRONTEND_AXES, unoptimised_mismatches)))
@@ -195,7 +243,7 @@ static Attribution attribute_divergence(const Evidence *evidence, const CellReco
     if ((proof = find_peer(evidence, cell, executor_axes, passes)) &&
         !find_peer(evidence, cell, executor_axes, fails_on_gpu))
         return (Attribution){CAUSE_GPU_IS_RIGHT, proof};
-    return (Attribution){CAUSE_FRONTEND, right};
+    return accuse_frontend(evidence, cell, right);
 }
 
 static Attribution attribute_wrong_ptx(const Evidence *evidence, const CellRecord *cell)
@@ -233,6 +281,8 @@ static Attribution attribute_wrong(const Evidence *evidence, const CellRecord *c
         return (Attribution){CAUSE_UNDEFINED_BEHAVIOUR, proof};
     if ((proof = every_unoptimised_fails(evidence, cell)))
         return (Attribution){CAUSE_UNOPTIMISED_FAIL, proof};
+    if ((proof = every_plain_clang_fails(evidence, cell)) && convicts_source(evidence, proof))
+        return (Attribution){CAUSE_HIDDEN_FAULT, proof};
     if (cell->flags & CELL_LOSES_PRECISION)
         return (Attribution){CAUSE_LOSES_PRECISION, nullptr};
     if ((cell->flags & CELL_HOSTS_DIFFER) &&

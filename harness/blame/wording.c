@@ -42,13 +42,19 @@ static const CauseInfo causes[] = {
                                .reason = "The C reference did not finish, so no build was judged."},
     [CAUSE_UNDEFINED_BEHAVIOUR] =
         {BLAME_KERNEL, .headline = "undefined behaviour in the source",
-         .reason = "With clang's checks for signed overflow, oversized shifts and division by "
-                   "zero, the kernel traps on these inputs under {}. A compiler may do anything "
+         .reason = "With clang's checks (for signed overflow, oversized shifts, division by zero, "
+                   "array bounds, alignment, bad bools and floats that do not fit an integer), "
+                   "the kernel traps on these inputs under {}. A compiler may do anything "
                    "with such code."},
     [CAUSE_UNOPTIMISED_FAIL] =
         {BLAME_KERNEL, .headline = "every unoptimised build fails",
          .reason = "Every unoptimised build that was emulated races or faults on these inputs, "
                    "such as {}, so the fault is in the source, even where a GPU hides it."},
+    [CAUSE_HIDDEN_FAULT] =
+        {BLAME_KERNEL, .headline = "every unoptimised clang build fails",
+         .reason =
+             "Every unoptimised clang build races or faults on these inputs, such as {}. Those "
+             "keep each access as it is written; other builds can fold the fault away."},
     [CAUSE_LOSES_PRECISION] =
         {BLAME_KERNEL, .headline = "the kernel computes in less precision than its arguments",
          .reason = "The source itself rounds to a narrower type. If that is meant, state a "
@@ -78,6 +84,26 @@ static const CauseInfo causes[] = {
                    "passes once each pointer cast is a memcpy and no __restrict__ pointers "
                    "overlap, the source was at fault.",
          .widened = EVERY_FRONTEND},
+    [CAUSE_CLANG_FAULTS] =
+        {BLAME_UNKNOWN,
+         .reason =
+             "Every unoptimised clang build faults, such as {}. So does source with a missing "
+             "return, or a bad access whose value is unused, which other builds fold away. If "
+             "the line that faults is right, other releases would show a bug in these.",
+         .prepare = "diffkern toolchain install llvm@14 llvm", .widened = EVERY_FRONTEND},
+    [CAUSE_PAST_STACK] =
+        {BLAME_UNKNOWN,
+         .reason =
+             "Under {} an access runs past the thread's local variables. In other builds it "
+             "may land unseen on a neighbour, so their passing proves nothing. Index the local "
+             "array through the checked accessor of the device header to decide.",
+         .flags = " --bounds on", .widened = EVERY_FRONTEND | AXIS_BIT(AXIS_BOUNDS)},
+    [CAUSE_SOURCE_UNCHECKED] =
+        {BLAME_UNKNOWN,
+         .reason = "The PTX is wrong in the emulator, and that of {} is right. But the checks for "
+                   "undefined behaviour in the source could not run: they need a clang that builds "
+                   "it. Until they do, it may be the kernel or the front end.",
+         .prepare = "diffkern toolchain install llvm", .widened = EVERY_FRONTEND},
     [CAUSE_FAST_MATH] =
         {BLAME_UNKNOWN,
          .reason = "The same build is right with --fp default. Fast math lets a compiler assume "
@@ -296,17 +322,6 @@ static void append_history(GString *text, const Sides *sides)
     g_string_append_c(text, '.');
 }
 
-static bool control_ran(const Evidence *evidence, const CellRecord *cell, Variant variant)
-{
-    const GPtrArray *peers = evidence_peers(evidence, cell);
-    for (guint i = 0; i < peers->len; i++) {
-        const CellRecord *peer = peers->pdata[i];
-        if (peer->variant == variant && verdict_is_checked(peer->verdict))
-            return true;
-    }
-    return false;
-}
-
 /* Before a compiler is accused: which excuses were ruled out, and which could not be. */
 static void append_checks(GString *text, const Evidence *evidence, const CellRecord *cell,
                           Cause cause)
@@ -315,12 +330,12 @@ static void append_checks(GString *text, const Evidence *evidence, const CellRec
         g_string_append(text, " IR is not checked for undefined behaviour.");
     if (evidence->language != LANGUAGE_CUDA)
         return;
-    g_string_append(text, control_ran(evidence, cell, VARIANT_UB_CHECKS)
+    g_string_append(text, evidence_has_control(evidence, cell, VARIANT_UB_CHECKS)
                               ? " clang's checks found no undefined behaviour in the source."
                               : " The checks for undefined behaviour in the source could not run: "
                                 "they need a clang that builds it.");
     if (cause == CAUSE_FRONTEND && !cell_is_unoptimised(cell))
-        g_string_append(text, control_ran(evidence, cell, VARIANT_NO_ALIASING)
+        g_string_append(text, evidence_has_control(evidence, cell, VARIANT_NO_ALIASING)
                                   ? " Turning off the aliasing rules does not cure it."
                                   : " The check for aliasing could not run.");
 }

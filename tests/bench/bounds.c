@@ -132,6 +132,7 @@ int main(int argc, char **argv)
     const GOptionEntry options[] = {
         {"only", 0, 0, G_OPTION_ARG_STRING, &only, "Run one half", "derive|judge"}, {}};
     Laboratory laboratory = laboratory_open(argc, argv, options);
+    setlinebuf(stdout);
     double worst = 0;
     for (guint i = 0; i < laboratory.manifests->len && g_strcmp0(only, "judge") != 0; i++) {
         for (guint tool = 0; tool < laboratory.frontends->len; tool++)

@@ -1,7 +1,9 @@
 /* The rules of blame, on cells written out by hand. A row is "FRONTEND OPT PLACE VERDICT
  * [MARK...]", where PLACE is "emu" or a ptxas version and level such as "12.4/3". */
 #include "harness/blame/blame.h"
+#include "reports/json.h"
 #include "tests/common/fixture.h"
+#include "tests/common/kernels.h"
 
 static void apply_mark(CellRecord *cell, const char *mark)
 {
@@ -66,10 +68,13 @@ static GPtrArray *parse_cells(const char *rows)
     return cells;
 }
 
-/* `expected` is "VERDICT BLAME" for each finding, joined by "; ". `phrase` is in the first one. */
+/* `expected` is "VERDICT BLAME" for each finding, joined by "; ". `phrase` is in the first one.
+ * The source passes clang's checks, unless a row says otherwise. */
 static void check(const char *rows, const char *expected, const char *phrase)
 {
     g_autoptr(GPtrArray) cells = parse_cells(rows);
+    if (!strstr(rows, "ub-checks"))
+        g_ptr_array_add(cells, parse_cell("llvm@19 0 emu pass ub-checks"));
     blame_settle(cells);
     g_autoptr(GPtrArray) findings = blame_findings(cells, LANGUAGE_CUDA, "k");
     g_autoptr(GString) found = g_string_new("");
@@ -157,7 +162,8 @@ Test(blame, what_could_excuse_a_front_end_makes_it_unknown)
 
 Test(blame, says_when_the_source_checks_could_not_run)
 {
-    check("nvrtc@13 3 emu mismatch; nvrtc@13 0 emu pass", "mismatch frontend", "could not run");
+    check("nvrtc@13 3 emu mismatch; nvrtc@13 0 emu pass; llvm@19 0 emu compile-error ub-checks",
+          "mismatch unknown", "could not run");
 }
 
 Test(blame, two_families_against_the_reference_blame_the_kernel)
@@ -242,4 +248,34 @@ Test(blame, asks_for_the_controls_that_the_rules_need_and_then_stops)
     cr_assert_eq(cells->len, 5);
     g_autoptr(GPtrArray) findings = blame_findings(cells, LANGUAGE_CUDA, "k");
     cr_assert_eq(((FindingRecord *)findings->pdata[0])->blame, BLAME_ASSEMBLER);
+}
+
+TestSuite(blame_source, .init = fixture_enter_scratch, .fini = fixture_leave_scratch);
+
+/* Each of these is right in some build, which is then no witness against the others. */
+Test(blame_source, undefined_source_that_one_compiler_hides_accuses_no_other)
+{
+    static const char *const cases[][3] = {
+        {"unsigned a[4] = {0, 0, 0, 1}, z = 0, s = 0; for (int i = 0; i <= 4; i++) s += a[i]; "
+         "out[t] = in[t] + s + z;",
+         "fault", "kernel"},
+        {"unsigned a[4] = {0, 0, 0, 1}, z = 0, s = 0, *p = a; "
+         "for (int i = 0; i <= 4; i++) s += p[i]; out[t] = in[t] + s + z;",
+         "fault", "unknown"},
+        {"unsigned x; if (in[t] & 1) x = 1; out[t] = in[t] + x;", "fault", "kernel"},
+        {"uint2 v = *(const uint2 *)(in + (t < 31 ? t : 30)); out[t] = (t < 31 ? v.x : v.y) + 1;",
+         "fault", "kernel"},
+        {"unsigned next = in[t + 1]; out[t] = in[t] + 1;", "fault", "kernel"},
+        {"float f = 1e10f; out[t] = in[t] + ((int)f == 0x7fffffff);", "fault", "kernel"},
+        {"auto f = [](unsigned x) -> unsigned { if (x & 1) return 1; }; out[t] = in[t] + f(in[t]);",
+         "fault", "unknown"},
+    };
+    kernels_require_frontends("llvm@19,nvrtc");
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        kernels_write("mine", cases[i][0]);
+        g_auto(ProcessResult) result = fixture_diffkern(
+            1, "run mine --frontend llvm@19,nvrtc --bounds off --on emu --ptxas none --json");
+        g_autoptr(json_t) run = fixture_json(&result);
+        kernels_only_finding(run, cases[i][1], cases[i][2]);
+    }
 }
