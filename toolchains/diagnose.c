@@ -40,6 +40,7 @@ typedef struct {
 
 static const Rule rules[] = {
     {TOOL_LINE "(?:out of memory|bad_alloc|Memory allocation failure|ERROR_OUT_OF_MEMORY)"
+               "|^\\S.*\\(\\d+\\): catastrophic error: out of memory$"
                "|GLib-ERROR .*failed to allocate",
      VERDICT_NOT_RUN, "$T ran out of memory", 0},
     {TOOL_LINE "(No space left on device|Cannot allocate memory|Too many open files|"

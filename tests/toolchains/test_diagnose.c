@@ -34,6 +34,8 @@ Test(diagnose, explains_each_log)
          VERDICT_COMPILE_ERROR, "k.cu:7: identifier \"x\" is undefined"},
         {"k.cu:2:3: error: expected ';'\nputs(\"internal error: out of memory\")\n^\n", 0, "sm_90",
          "sm_90", VERDICT_COMPILE_ERROR, "k.cu:2:3: expected ';'"},
+        {"k.cu(7): catastrophic error: out of memory\n", 0, "sm_90", "sm_90", VERDICT_NOT_RUN,
+         "T ran out of memory"},
         {"k.cu:2:3: error: static assertion failed: internal error\n", 0, "sm_90", "sm_90",
          VERDICT_COMPILE_ERROR, "k.cu:2:3: static assertion"},
         {"k.cu:1:10: fatal error: 'mma.h' file not found\n", 0, "sm_90", "sm_90",
