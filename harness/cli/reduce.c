@@ -11,6 +11,7 @@
 #include "harness/hunt/folder.h"
 #include "harness/hunt/releases.h"
 #include "harness/reduce/candidate.h"
+#include "reports/describe.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/interrupt.h"
@@ -36,6 +37,7 @@ typedef struct {
     char *folder;
     char *reducer;
     double time_limit_s;
+    gboolean verbose;
 } Options;
 
 static void options_clear(Options *options)
@@ -119,6 +121,14 @@ static void show_progress(const ReduceProgress *progress, void *observer)
     progress_show_text(&display->line, text);
 }
 
+static void show_candidate(const ReduceProgress *progress, void *observer)
+{
+    const Display *display = observer;
+    g_autofree char *refusal = describe_printable(progress->refusal ?: "it counts");
+    fprintf(stderr, "candidate %u (%s), %u %s: %s\n", progress->candidates, progress->stage,
+            progress->latest_size, display->unit, refusal);
+}
+
 static Reduction *reduce_finding(const Options *options, Hunt *hunt, GError **error)
 {
     const CellRecord *failing = hunt->finding->failing, *passing = hunt->finding->passing;
@@ -145,7 +155,7 @@ static Reduction *reduce_finding(const Options *options, Hunt *hunt, GError **er
                               .toolbox = reducer == REDUCER_OWN ? nullptr : hunt->toolbox,
                               .external_only = reducer == REDUCER_EXTERNAL,
                               .limit_ms = (unsigned)(options->time_limit_s * 1000 + 0.999),
-                              .on_progress = show_progress,
+                              .on_progress = options->verbose ? show_candidate : show_progress,
                               .observer = &display};
     settings.engine.repeat = releases_launches_like(failing, 1, CANDIDATE_CONFIDENCE);
     Reduction *reduction = reduce(&task, &settings, error);
@@ -227,6 +237,8 @@ static int run(char **argv, GError **error)
          "'own' passes, 'external' (C-Vise or llvm-reduce), or 'both' (the default)", "WHICH"},
         {"time-limit", 0, 0, G_OPTION_ARG_DOUBLE, &options.time_limit_s,
          "Stop then, with the best so far (default: no limit)", "SECONDS"},
+        {"verbose", 'v', 0, G_OPTION_ARG_NONE, &options.verbose,
+         "List each candidate, and why it does not count", nullptr},
         RESULTS_DB_OPTION(options.results),
         RESULTS_JSON_OPTION(options.results),
         G_OPTION_ENTRY_NULL,

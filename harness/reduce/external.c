@@ -83,7 +83,7 @@ static void *serve(void *data)
     return nullptr;
 }
 
-/* That of the older LLVM, whose text both can read. */
+/* That of the older LLVM, or of a still older one, whose text both can read. */
 static char *find_llvm_reduce(const Search *search)
 {
     const char *bad = search->task->bad.value[AXIS_FRONTEND];
@@ -92,8 +92,12 @@ static char *find_llvm_reduce(const Search *search)
         toolbox_find(search->options->toolbox, axis_value_compare(good, bad) < 0 ? good : bad);
     g_autofree char *folder = g_path_get_dirname(tool->clang ?: tool->library);
     g_autofree char *beside = g_build_filename(folder, "..", "bin", "llvm-reduce", nullptr);
-    g_autofree char *versioned = g_strdup_printf("llvm-reduce-%d", tool->major);
-    return g_find_program_in_path(beside) ?: g_find_program_in_path(versioned);
+    char *program = g_find_program_in_path(beside);
+    for (int major = tool->major; !program && major > 0; major--) {
+        g_autofree char *versioned = g_strdup_printf("llvm-reduce-%d", major);
+        program = g_find_program_in_path(versioned);
+    }
+    return program;
 }
 
 static bool write_files(const char *folder, const char *name, const char *text, GError **error)

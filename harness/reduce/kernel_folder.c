@@ -82,6 +82,19 @@ static void write_output(const Writer *writer, const char *name, const Buffer *b
         g_string_append(text, ", unordered: true");
 }
 
+/* An `expect` file cannot say that an element is never written, so the poison must then be given as
+ * the buffer's content. */
+static bool keeps_poison(const Buffer *buffer, const Expected *output)
+{
+    const void *before = g_bytes_get_data(buffer->initial, nullptr);
+    for (size_t i = 0; output && output->bits && i < buffer_count(buffer); i++) {
+        if (value_load(buffer->type, before, i) ==
+            value_load(buffer->type, g_bytes_get_data(output->bits, nullptr), i))
+            return true;
+    }
+    return false;
+}
+
 static void write_buffer(const Writer *writer, const char *name, uint32_t index)
 {
     const Buffer *buffer = writer->trial->workload->buffers->pdata[index];
@@ -95,7 +108,7 @@ static void write_buffer(const Writer *writer, const char *name, uint32_t index)
                                : buffer->role == ROLE_OUT ? "out"
                                                           : "inout");
     g_autofree char *file = g_strconcat(name, ".bin", nullptr);
-    if (!buffer->poisoned) {
+    if (!buffer->poisoned || keeps_poison(buffer, output)) {
         /* The manifest takes unsigned integers from a file for the bits of any type. */
         bool needs_file = remark_on(writer, file, buffer, buffer->initial) || !output;
         if (needs_file)

@@ -174,7 +174,8 @@ static bool fails_alike(const Oracle *oracle, const CellRecord *cell)
     if (standing_of_cell(failure, cell) != STANDING_BAD ||
         (cell->flags & ~failure->flags & CELL_LOSES_PRECISION))
         return false;
-    if (failure->stage == STAGE_LAUNCH && failure->verdict != VERDICT_FAULT)
+    if (failure->stage == STAGE_LAUNCH && failure->verdict != VERDICT_FAULT &&
+        failure->verdict != VERDICT_RACE)
         return true;
     g_autofree char *before = symptom(failure->detail), *now = symptom(cell->detail);
     return g_str_equal(before, now);

@@ -34,8 +34,9 @@ typedef struct {
     Span scope; /* where that name can be used */
     Span value; /* the expression that gives a variable its value, or empty */
     bool is_variable;
-    bool is_body;   /* of an `if` or a loop, so that ";" must take its place */
-    bool is_return; /* it goes only with what holds it, or alone */
+    bool is_assignment; /* it only gives `name` a new value, so it can go while that is used */
+    bool is_body;       /* of an `if` or a loop, so that ";" must take its place */
+    bool is_return;     /* it goes only with what holds it, or alone */
 } Item;
 
 /* Keeps only `kept` of `span`, with `before` and `after` in the places of what goes. */

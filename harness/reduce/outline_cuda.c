@@ -190,6 +190,12 @@ static void read_plain(Outline *outline, Item *item, unsigned depth)
                           : item->value;
     if (!has_block)
         outline_read_expression(outline, expression, depth);
+    if (outline_is_name(outline, item->span.first) &&
+        outline_is(outline, item->span.first + 1, "= += ^= |=")) {
+        item->name = item->span.first;
+        item->value = (Span){item->span.first + 2, item->span.end - 1};
+        item->is_assignment = true;
+    }
 }
 
 static guint read_statement(Outline *outline, Span rest, bool is_body, unsigned depth)

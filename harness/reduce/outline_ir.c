@@ -152,6 +152,9 @@ char *outline_print_ir(const Outline *outline, const guint *draft)
             closed -= g_array_index(gaps, long, g) < number;
         if (number >= 0)
             g_string_append_printf(text, "%s%ld", *word == '%' ? "%" : "", closed);
+        else if (g_str_equal(word, "zeroinitializer") &&
+                 outline_is(outline, i - 1, "i8 i16 i32 i64"))
+            g_string_append_c(text, '0');
         else
             g_string_append(text, word);
     }

@@ -23,6 +23,9 @@ typedef struct {
     const char *stage;   /* "launch", "code", "C-Vise", "inputs" */
     unsigned size;       /* as in Reduction */
     unsigned candidates; /* tried so far */
+    /* Of the latest candidate. */
+    unsigned latest_size;
+    const char *refusal; /* null if it counts */
 } ReduceProgress;
 
 /* All zero, apart from `engine`, is the quickest way: the reducer's own passes alone. */

@@ -27,13 +27,14 @@ bool search_is_over(const Search *search)
            g_get_monotonic_time() > search->deadline_us;
 }
 
-static void show_progress(const Search *search)
+static void show_progress(const Search *search, const ReduceCandidate *candidate,
+                          const GError *refusal)
 {
     const ReduceOptions *options = search->options;
+    ReduceProgress progress = {search->stage, search->best->size, search->candidates,
+                               candidate->size, refusal ? refusal->message : nullptr};
     if (options->on_progress)
-        options->on_progress(
-            &(ReduceProgress){search->stage, search->best->size, search->candidates},
-            options->observer);
+        options->on_progress(&progress, options->observer);
 }
 
 static bool judge(Search *search, ReduceCandidate *candidate)
@@ -43,15 +44,13 @@ static bool judge(Search *search, ReduceCandidate *candidate)
     g_mutex_unlock(&search->lock);
     g_autoptr(GError) problem = nullptr;
     bool counts = oracle_accepts(search->oracle, candidate, best, &problem);
-    g_debug("%s, size %u: %s", search->stage, candidate->size,
-            counts ? "counts" : problem->message);
 
     g_mutex_lock(&search->lock);
     search->candidates++;
+    show_progress(search, candidate, problem);
     if (problem && !search->error && !g_error_matches(problem, DK_ERROR, DK_ERROR_INPUT) &&
         !g_error_matches(problem, DK_ERROR, DK_ERROR_INTERRUPTED))
         g_atomic_pointer_set(&search->error, g_steal_pointer(&problem));
-    show_progress(search);
     g_mutex_unlock(&search->lock);
     return counts;
 }

@@ -73,8 +73,14 @@ static void pass_open(Pass *pass, const Search *search)
     pass->is_entry = g_new0(bool, outline->words->len);
     for (guint i = 0; i < entry_words->len; i++)
         pass->is_entry[g_array_index(entry_words, guint, i)] = true;
-    for (guint i = 0; i < outline->tokens->len; i++)
-        pass->counts[outline_token(outline, i)->word]++;
+    for (guint i = 0; i < outline->tokens->len; i++) {
+        guint word = outline_token(outline, i)->word;
+        pass->counts[word]++;
+        /* Parameters are no items. */
+        pass->is_variable[word] |= outline->language == LANGUAGE_IR &&
+                                   *outline_text(outline, i) == '%' &&
+                                   outline_is(outline, i + 1, ", )");
+    }
     for (guint i = 0; i < outline->items->len; i++) {
         const Item *item = outline_item(outline, i);
         if (item->is_variable && item->name != NO_TOKEN)
@@ -153,7 +159,7 @@ static bool release(Draft *draft, const Item *item, Uses uses)
     guint substitute = use == NO_TOKEN ? NO_WORD : choose_substitute(draft, item, uses);
     for (; substitute && use != NO_TOKEN; use = next_use(draft, item, use + 1))
         set_word(draft, use, substitute);
-    return use == NO_TOKEN;
+    return use == NO_TOKEN || item->is_assignment;
 }
 
 /* Backwards, so that a use goes before its declaration is looked at. */
@@ -163,7 +169,7 @@ static void remove_items(Draft *draft, const uint8_t *fates)
     for (guint i = pass->outline->items->len; i-- > 0;) {
         const Item *item = outline_item(pass->outline, i);
         guint word = item->name == NO_TOKEN ? NO_WORD : draft->words[item->name];
-        bool lost_use = word && draft->counts[word] < pass->counts[word];
+        bool lost_use = word && !item->is_assignment && draft->counts[word] < pass->counts[word];
         if (fates[i] == ITEM_STAYS ? lost_use && release(draft, item, USES_KEEP_IT)
                                    : release(draft, item, fates[i]))
             replace_span(draft, item->span, item->is_body ? pass->semicolon : NO_WORD);
@@ -177,10 +183,9 @@ static void mark_items(const Outline *outline, const Edit *edit, uint8_t *fates)
     for (guint i = edit->items.first; i < edit->items.end;) {
         const Item *item = outline_item(outline, i);
         bool goes = is_alone || (item->next <= edit->items.end && !item->is_return);
-        if (goes && fates[i] == ITEM_STAYS)
-            fates[i] = (uint8_t)edit->uses;
-        else if (goes)
-            fates[i] = (uint8_t)MAX(fates[i], edit->uses);
+        Uses uses = item->is_assignment && !is_alone ? USES_KEEP_IT : edit->uses;
+        if (goes)
+            fates[i] = (uint8_t)(fates[i] == ITEM_STAYS ? uses : MAX(fates[i], uses));
         i = goes ? item->next : i + 1;
     }
 }

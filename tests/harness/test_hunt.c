@@ -1,8 +1,9 @@
 /* `diffkern bisect` and `repro`. */
 #include "harness/hunt/bisection.h"
 #include "reports/json.h"
-#include "support/rng.h"
+#include "tests/common/emulating_gpu.h"
 #include "tests/common/kernels.h"
+#include "tests/common/stand_ins.h"
 
 #define ONE_CELL "--opt 3 --bounds off --on emu --ptxas none"
 
@@ -59,31 +60,47 @@ Test(hunt, installs_only_what_narrows_the_answer)
     cr_assert_leq(releases->len, 12);
 }
 
-static unsigned failures_in(Rng *rng, unsigned launches)
+/* Its cubins go wrong on the emulating GPU in one launch of `one_in`, or for 0 in none. */
+static void write_flaky_ptxas(unsigned minor, unsigned one_in)
 {
-    unsigned failures = 0;
-    while (launches--)
-        failures += rng_below(rng, 5) == 0;
-    return failures;
+    g_autofree char *body = fixture_source_path("tests/toolchains/data/ptxas.sh");
+    g_autofree char *quoted = g_shell_quote(body);
+    g_autofree char *path = g_strdup_printf("tools/%u/bin/ptxas", minor);
+    g_autofree char *script = g_strdup_printf(
+        "#!/bin/sh\nversion=12.%u.1 max_ptx=8.0\n. %s\n"
+        "case $2 in -O0) echo 0 && cat ;; -O*) echo \"%u // $version $2\" && cat ;; esac\n",
+        minor, quoted, one_in);
+    fixture_write(path, script);
 }
 
-/* Releases 5 to 10 of 12 fail one launch in five. */
-Test(hunt, a_flaky_bug_is_bisected_rightly_in_99_of_100_trials)
+/* $DIFFKERN_TEST_TRIALS asks for more than a few. */
+Test(hunt, a_bug_in_one_launch_of_five_is_bisected_rightly_in_99_of_100_trials)
 {
-    unsigned right = 0;
-    for (uint64_t seed = 1; seed <= 100; seed++) {
-        Rng rng = rng_new(seed, "launches");
-        unsigned launches =
-            releases_launches_needed(failures_in(&rng, 100), 100, BISECTION_EXPERIMENTS, 0.999);
-        cr_assert_lt(launches, 2000);
-        char standings[] = "ggggbbbbbbgg";
-        for (int i = 4; i < 10; i++)
-            standings[i] = i == 7 || failures_in(&rng, launches) ? 'b' : 'g';
-        g_autoptr(GArray) releases = releases_of(standings);
-        Verdicts verdicts = releases_read(releases, g_intern_string("8.0.1"));
-        right += verdicts.last_good == 3 && verdicts.fixed == 10;
+    emulating_gpu_use();
+    emulating_gpu_write_kernel();
+    g_autoptr(GString) folders = g_string_new("");
+    for (unsigned minor = 0; minor < 8; minor++) {
+        write_flaky_ptxas(minor, minor >= 2 && minor <= 6 ? 5 : 0);
+        g_string_append_printf(folders, "%stools/%u", minor ? ":" : "", minor);
     }
-    cr_assert_geq(right, 99);
+    g_setenv("DIFFKERN_TOOLCHAINS", folders->str, TRUE);
+    stand_in_setenv("XDG_CACHE_HOME", "cache");
+    stand_in_setenv("STAND_IN_STARTS", "starts");
+    g_auto(ProcessResult) run = fixture_diffkern(1, "run abs --on gpu --ptxas 12.4 --repeat 50");
+    guint64 trials = g_ascii_strtoull(g_getenv("DIFFKERN_TEST_TRIALS") ?: "10", nullptr, 10),
+            right = 0;
+    for (guint64 seed = 1; seed <= trials; seed++) {
+        g_autofree char *text = g_strdup_printf("%" G_GUINT64_FORMAT, seed);
+        g_setenv("STAND_IN_SEED", text, TRUE);
+        g_auto(ProcessResult) result = fixture_diffkern(0, "bisect 1 --json");
+        g_autoptr(json_t) json = fixture_json(&result);
+        right += g_strcmp0(kernels_text(json, "last_good"), "ptxas@12.1.1") == 0 &&
+                 g_strcmp0(kernels_text(json, "fixed_in"), "ptxas@12.7.1") == 0 &&
+                 json_is_false(json_object_get(json, "alternates")) &&
+                 json_integer_value(json_object_get(json, "lowest_ptxas_opt")) == 1;
+    }
+    cr_log_info("right in %" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT " trials", right, trials);
+    cr_assert_geq(100 * right, 99 * trials);
 }
 
 Test(hunt, bisect_repeats_a_flaky_cell_on_the_gpu)
