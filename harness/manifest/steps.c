@@ -19,7 +19,7 @@ typedef struct {
     Manifest *manifest;
     const YamlNode *root;
     GHashTable *shared_args; /* name to the ArgSpec of `args:` */
-    GHashTable *used;        /* a set of ArgSpec */
+    GHashTable *used;        /* a set of ArgSpec, and of the BufferSpec that they point to */
     GError **error;
 } Reader;
 
@@ -101,6 +101,18 @@ static const ArgSpec *find_shared_arg(const Reader *reader, const YamlNode *node
     return arg;
 }
 
+static void *buffer_of(const Reader *reader, const ArgSpec *arg, guint pointer)
+{
+    uint32_t index = g_array_index(arg->pointers, ArgPointer, pointer).buffer;
+    return reader->manifest->buffers->pdata[index];
+}
+
+static bool is_used(const Reader *reader, const ArgSpec *arg)
+{
+    bool is_buffer = arg->parameter.kind == PARAMETER_BUFFER;
+    return g_hash_table_contains(reader->used, is_buffer ? buffer_of(reader, arg, 0) : arg);
+}
+
 /* Each is the name of one of `args:`, or is defined in place. */
 static bool read_step_args(const Reader *reader, StepSpec *step)
 {
@@ -119,6 +131,8 @@ static bool read_step_args(const Reader *reader, StepSpec *step)
             return false;
         g_ptr_array_add(step->args, (void *)arg);
         g_hash_table_add(reader->used, (void *)arg);
+        for (guint j = 0; j < arg->pointers->len; j++)
+            g_hash_table_add(reader->used, buffer_of(reader, arg, j));
     }
     return true;
 }
@@ -221,7 +235,7 @@ bool steps_read(Manifest *manifest, const YamlNode *root, GError **error)
         return false;
     for (guint i = 0; i < manifest->args->len; i++) {
         const ArgSpec *arg = manifest->args->pdata[i];
-        if (!g_hash_table_contains(used, arg))
+        if (!is_used(&reader, arg))
             return yaml_fail(arg->node, error, "no step takes '%s'", arg->parameter.name);
     }
     drop_needless_reference(manifest);
