@@ -83,12 +83,21 @@ void step_add_buffer_arg(Step *step, const char *name, uint32_t buffer)
     g_array_append_val(step_add_arg(step, name, &null, sizeof null)->pointers, pointer);
 }
 
+uint64_t arg_pointer_displacement(const Arg *arg, ArgPointer pointer)
+{
+    uint64_t bytes;
+    memcpy(&bytes, (const char *)g_bytes_get_data(arg->bytes, nullptr) + pointer.offset,
+           sizeof bytes);
+    return bytes;
+}
+
 void arg_resolve(const Arg *arg, const uint64_t *addresses, void *out)
 {
     memcpy(out, g_bytes_get_data(arg->bytes, nullptr), g_bytes_get_size(arg->bytes));
     for (guint i = 0; i < arg->pointers->len; i++) {
         ArgPointer pointer = g_array_index(arg->pointers, ArgPointer, i);
-        memcpy((char *)out + pointer.offset, &addresses[pointer.buffer], sizeof *addresses);
+        uint64_t address = addresses[pointer.buffer] + arg_pointer_displacement(arg, pointer);
+        memcpy((char *)out + pointer.offset, &address, sizeof address);
     }
 }
 

@@ -23,7 +23,7 @@ typedef struct {
     GBytes *initial;
 } Buffer;
 
-/* Eight bytes of an argument that the executor replaces with a buffer's address. */
+/* Eight bytes of an argument to which the executor adds a buffer's address. */
 typedef struct {
     uint32_t offset;
     uint32_t buffer;
@@ -64,6 +64,9 @@ Step *workload_add_step(Workload *workload, const char *entry);
 
 Arg *step_add_arg(Step *step, const char *name, const void *bytes, size_t size_bytes);
 void step_add_buffer_arg(Step *step, const char *name, uint32_t buffer);
+
+/* How many bytes into its buffer one of the argument's pointers points. */
+uint64_t arg_pointer_displacement(const Arg *arg, ArgPointer pointer);
 
 /* Copies the argument to `out` with each pointer set from `addresses`, indexed by buffer. */
 void arg_resolve(const Arg *arg, const uint64_t *addresses, void *out);

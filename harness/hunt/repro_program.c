@@ -51,7 +51,9 @@ static void add_args(GString *text, const Step *step)
         g_string_append(text, "},\n                ");
         for (guint p = 0; p < arg->pointers->len; p++, count++) {
             ArgPointer pointer = g_array_index(arg->pointers, ArgPointer, p);
-            g_string_append_printf(pointers, "{%u, %u, %u}, ", i, pointer.offset, pointer.buffer);
+            g_string_append_printf(pointers, "{%u, %u, %u, %" G_GUINT64_FORMAT "}, ", i,
+                                   pointer.offset, pointer.buffer,
+                                   arg_pointer_displacement(arg, pointer));
         }
     }
     g_string_append_printf(text, "NULL},\n     %u, (const struct pointer[]){%s{0}}},\n", count,

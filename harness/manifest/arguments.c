@@ -19,7 +19,8 @@ enum {
 #define BUFFER_KEYS "count", "role", "fill", "range", "file", "order", "generator", OUTPUT_KEYS
 #define OUTPUT_KEYS "expect", "tolerance", "unordered"
 
-static const char *const all_keys[] = {COMMON_KEYS, "value", "fields", "to", BUFFER_KEYS, nullptr};
+static const char *const all_keys[] = {COMMON_KEYS, "value",     "fields", "to",
+                                       "offset",    BUFFER_KEYS, nullptr};
 static const char *const role_names[] = {"in", "out", "inout", "scratch", nullptr};
 static const char *const order_names[] = {"c", "fortran", nullptr};
 
@@ -260,6 +261,19 @@ static void set_pointer(ArgSpec *arg, ParameterKind kind, const uint32_t *buffer
         g_array_append_vals(arg->pointers, &(ArgPointer){0, *buffer}, 1);
 }
 
+/* The pointer may be to any element of its buffer, or just past the last. */
+static bool read_offset(const Manifest *manifest, ArgSpec *arg, uint32_t index, GError **error)
+{
+    const BufferSpec *buffer = manifest->buffers->pdata[index];
+    uint64_t offset = 0;
+    if (!manifest_read_count(manifest, yaml_get(arg->node, "offset"), 0, buffer->count, &offset,
+                             error))
+        return false;
+    offset *= value_size(buffer->type);
+    memcpy(arg->bytes->data, &offset, sizeof offset);
+    return true;
+}
+
 static bool find_buffer(const Manifest *manifest, const char *name, uint32_t *index)
 {
     for (*index = 0; *index < manifest->buffers->len; ++*index) {
@@ -301,7 +315,7 @@ static bool read_buffer(Manifest *manifest, ArgSpec *arg, const char *full_name,
            read_tolerance(yaml_get(node, "tolerance"), buffer, error) &&
            yaml_read_bool(yaml_get(node, "unordered"), &buffer->unordered, error) &&
            read_data(manifest, yaml_get(node, "expect"), buffer, &buffer->expect, error) &&
-           check_buffer_size(manifest, buffer, error);
+           check_buffer_size(manifest, buffer, error) && read_offset(manifest, arg, index, error);
 }
 
 static bool read_pointer(const Manifest *manifest, ArgSpec *arg, GError **error)
@@ -316,13 +330,15 @@ static bool read_pointer(const Manifest *manifest, ArgSpec *arg, GError **error)
     if (name && !find_buffer(manifest, name, &index))
         return yaml_fail(to, error, "to: no buffer above is named '%.80s'", name);
     set_pointer(arg, PARAMETER_POINTER, name ? &index : nullptr);
-    return true;
+    return name ? read_offset(manifest, arg, index, error)
+                : refuse_keys(arg->node, (const char *[]){"offset", nullptr}, "a null pointer",
+                              error);
 }
 
 static bool read_by_value(Manifest *manifest, ArgSpec *arg, const YamlNode *value, GError **error)
 {
     Parameter *parameter = &arg->parameter;
-    if (!refuse_keys(arg->node, (const char *[]){"to", BUFFER_KEYS, nullptr},
+    if (!refuse_keys(arg->node, (const char *[]){"to", "offset", BUFFER_KEYS, nullptr},
                      "an argument with a value (a buffer has a fill)", error) ||
         !read_type(arg->node, &parameter->type, error))
         return false;
@@ -351,8 +367,8 @@ static bool read_struct(Manifest *manifest, ArgSpec *arg, const char *full_name,
 {
     const YamlNode *fields = yaml_require(arg->node, "fields", error);
     if (!fields || !yaml_expect(fields, YAML_LIST, error) ||
-        !refuse_keys(arg->node, (const char *[]){"value", "to", BUFFER_KEYS, nullptr}, "a struct",
-                     error))
+        !refuse_keys(arg->node, (const char *[]){"value", "to", "offset", BUFFER_KEYS, nullptr},
+                     "a struct", error))
         return false;
     if (yaml_get(arg->node, "type") && !has_type(arg->node, "struct"))
         return yaml_fail(arg->node, error, "'%s' has fields, so its type is struct", full_name);

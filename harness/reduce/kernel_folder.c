@@ -131,11 +131,16 @@ static bool is_taken(const Writer *writer, const char *full_name)
 
 /* A buffer is defined where it is first used. `prefix` is its struct's name and a dot, or "". */
 static void write_pointer(const Writer *writer, const char *prefix, const char *name,
-                          uint32_t buffer)
+                          const Arg *arg, ArgPointer pointer)
 {
+    uint32_t buffer = pointer.buffer;
+    const Buffer *target = writer->trial->workload->buffers->pdata[buffer];
+    uint64_t elements = arg_pointer_displacement(arg, pointer) / value_size(target->type);
+    g_autofree char *end =
+        elements ? g_strdup_printf(", offset: %" G_GUINT64_FORMAT "}", elements) : g_strdup("}");
     if (writer->names[buffer]) {
-        g_string_append_printf(writer->text, "{name: %s, type: pointer, to: %s}", name,
-                               writer->names[buffer]);
+        g_string_append_printf(writer->text, "{name: %s, type: pointer, to: %s%s", name,
+                               writer->names[buffer], end);
         return;
     }
     char *full_name = g_strconcat(prefix, name, nullptr);
@@ -146,7 +151,7 @@ static void write_pointer(const Writer *writer, const char *prefix, const char *
     writer->names[buffer] = full_name;
     g_string_append_printf(writer->text, "{name: %s, ", full_name + strlen(prefix));
     write_buffer(writer, full_name, buffer);
-    g_string_append_c(writer->text, '}');
+    g_string_append(writer->text, end);
 }
 
 /* An argument keeps only its bytes. Its type is known if the trial has just one of that size. */
@@ -192,7 +197,7 @@ static void write_argument(const Writer *writer, const Arg *arg)
         return;
     }
     if (size == sizeof(uint64_t)) {
-        write_pointer(writer, "", name, pointers->buffer);
+        write_pointer(writer, "", name, arg, *pointers);
         return;
     }
     g_string_append_printf(writer->text, "{name: %s, fields: [", name);
@@ -203,7 +208,7 @@ static void write_argument(const Writer *writer, const Arg *arg)
         if (end > offset)
             write_bytes(writer, field, bytes + offset, end - offset, true);
         else
-            write_pointer(writer, prefix, field, pointers[next++].buffer);
+            write_pointer(writer, prefix, field, arg, pointers[next++]);
         offset = end > offset ? end : offset + sizeof(uint64_t);
     }
     g_string_append(writer->text, "]}");

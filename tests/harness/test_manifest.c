@@ -88,6 +88,8 @@ Test(manifest, refuses_mistakes_with_the_line_and_the_cause)
         {ARG("type: f32, count: 4, generator: g"), "a generator needs the C file"},
         {ARG("type: f32, count: 4, file: short.bin"), ":6: short.bin is too short"},
         {ARG("type: u8, count: 4, file: short.bin"), ":6: short.bin is too long"},
+        {ARG("type: pointer, to: out, offset: 5"), ":6: offset: expected 0 to 4"},
+        {ARG("type: pointer, offset: 1"), "'offset' does not apply to a null pointer"},
         {ARG("type: pointer, to: y"), "no buffer above is named 'y'"},
         {"args: [" OUT "]\nsteps: [{args: [otu]}]\n", ":5: args: no argument is named 'otu'; did"},
         {"args: [" OUT "]\nsteps: [{args: []}]\n", ":4: no step takes 'out'"},
@@ -153,6 +155,19 @@ Test(manifest, lays_structs_out_as_c_does)
     cr_assert(outer.tag == -2 && (uintptr_t)outer.data == 0x1000 && outer.shape.size[2] == 3);
     cr_assert(outer.shape.scale == 0.25 && outer.last == 9);
     cr_assert(trial->scalar_types & 1 << VALUE_F64);
+}
+
+Test(manifest, a_step_may_reach_a_buffer_only_through_a_pointer_into_it)
+{
+    g_autoptr(Trial) trial = manifests_trial(
+        nullptr, "args: [" OUT "]\n"
+                 "steps: [{args: [{name: end, type: pointer, to: out, offset: 4},\n"
+                 "                {name: halo, type: f64, count: 8, offset: 1}]}]\n");
+    const uint64_t addresses[] = {0x1000, 0x2000};
+    uint64_t end, halo;
+    arg_resolve(arg_at(trial, 0, 0), addresses, &end);
+    arg_resolve(arg_at(trial, 0, 1), addresses, &halo);
+    cr_assert(end == 0x1010 && halo == 0x2008);
 }
 
 Test(manifest, fills_buffers)

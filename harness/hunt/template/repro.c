@@ -16,6 +16,7 @@ struct buffer {
 
 struct pointer { /* eight bytes of an argument that hold a buffer's address */
     int arg, offset, buffer;
+    size_t displacement; /* into the buffer */
 };
 
 struct step {
@@ -102,8 +103,10 @@ static void launch(CUmodule module, const struct step *step)
     MUST(cuModuleGetFunction(&function, module, step->entry));
     cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                        (int)step->shared_bytes);
-    for (const struct pointer *p = step->pointers; p < step->pointers + step->pointer_count; p++)
-        memcpy((char *)step->args[p->arg] + p->offset, &buffers[p->buffer].address, 8);
+    for (const struct pointer *p = step->pointers; p < step->pointers + step->pointer_count; p++) {
+        CUdeviceptr address = buffers[p->buffer].address + p->displacement;
+        memcpy((char *)step->args[p->arg] + p->offset, &address, 8);
+    }
     for (unsigned i = 0; i < step->repeat; i++)
         MUST(cuLaunchKernel(function, step->grid[0], step->grid[1], step->grid[2], step->block[0],
                             step->block[1], step->block[2], step->shared_bytes, NULL, step->args,
