@@ -2,6 +2,7 @@
 "use strict";
 
 const CONTEXT_LINES = 3;
+const FACING_REACH = 6;
 
 // One capture group for each class of TOKEN_KINDS; whatever else is plain.
 const TOKEN = new RegExp([
@@ -39,31 +40,48 @@ function readLines(side, view) {
   }).filter((line) => view === "all" || line.isFlow);
 }
 
-// Rows of {left, right, changed}. The lines that a change removes face those that it adds.
-function alignRows(exhibit, view) {
-  const before = readLines(exhibit.before, view).values();
-  const after = readLines(exhibit.after, view).values();
+const opcodeOf = (line) => (line.opcode ??= tokenise(line.text).find(({kind}) => kind === "word")?.token);
+
+// A removed line faces the nearest added one with its opcode. What lies between fills up the rows.
+function faceChanges(removed, added) {
   const rows = [];
-  for (const [, same, removed, added] of exhibit.scripts[view].matchAll(/(=*)(-*)(\+*)/g)) {
-    for (let i = 0; i < same.length; i++) {
-      rows.push({left: before.next().value, right: after.next().value, changed: false});
-    }
-    for (let i = 0; i < Math.max(removed.length, added.length); i++) {
+  let left = 0;
+  let right = 0;
+  const addRowsUntil = (leftEnd, rightEnd) => {
+    while (left < leftEnd || right < rightEnd) {
       rows.push({
-        left: i < removed.length ? before.next().value : undefined,
-        right: i < added.length ? after.next().value : undefined,
+        left: left < leftEnd ? removed[left++] : undefined,
+        right: right < rightEnd ? added[right++] : undefined,
         changed: true,
       });
     }
-  }
+  };
+  removed.forEach((line, i) => {
+    const skipped = added.slice(right, right + FACING_REACH)
+      .findIndex((other) => opcodeOf(other) === opcodeOf(line));
+    if (skipped < 0) return;
+    addRowsUntil(i, right + skipped);
+    addRowsUntil(i + 1, right + 1);
+  });
+  addRowsUntil(removed.length, added.length);
   return rows;
+}
+
+// Rows of {left, right, changed}.
+function alignRows(exhibit, view) {
+  const before = readLines(exhibit.before, view).values();
+  const after = readLines(exhibit.after, view).values();
+  const take = (lines, steps) => [...steps].map(() => lines.next().value);
+  return [...exhibit.scripts[view].matchAll(/(=*)(-*)(\+*)/g)].flatMap(([, same, removed, added]) => [
+    ...take(before, same).map((left) => ({left, right: after.next().value, changed: false})),
+    ...faceChanges(take(before, removed), take(after, added)),
+  ]);
 }
 
 function half(line, other, side, changed) {
   if (!line) return el(`div.half.${side}.absent`);
   const sign = side === "left" ? "−" : "+";
-  const opcode = (text) => tokenise(text).find(({kind}) => kind === "word")?.token;
-  const isEdit = changed && other && opcode(other.text) === opcode(line.text);
+  const isEdit = changed && other && opcodeOf(other) === opcodeOf(line);
   return el(`div.half.${side}`,
     el("span.line-number", line.lineNumber),
     el("span.sign", changed ? sign : ""),

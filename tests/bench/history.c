@@ -1,6 +1,8 @@
 /* Benchmark: the store and the report after a year of nightly runs, and after a tenth of one.
  *
- *     bench-history DIFFKERN FOLDER
+ *     bench-history [DIFFKERN] FOLDER
+ *
+ * Without DIFFKERN it only makes the databases.
  *
  * Each night has 2,800 cells. A thousand findings appear over the year, each with its own PTX and
  * SASS of the plaquette's size, and are fixed a month later. Times are CPU times, and the best of
@@ -198,13 +200,16 @@ static bool check_growth(const char *what, const char *program, const char *comm
 int main(int argc, char **argv)
 {
     g_autofree char *program = argc == 3 ? g_canonicalize_filename(argv[1], nullptr) : nullptr;
-    if (!program || g_mkdir_with_parents(argv[2], 0777) != 0 || chdir(argv[2]) != 0) {
-        fputs("usage: bench-history DIFFKERN FOLDER\n", stderr);
+    if (argc < 2 || argc > 3 || g_mkdir_with_parents(argv[argc - 1], 0777) != 0 ||
+        chdir(argv[argc - 1]) != 0) {
+        fputs("usage: bench-history [DIFFKERN] FOLDER\n", stderr);
         return 2;
     }
     make_database("passing.db", NIGHTS / 10, 0);
     make_database("tenth.db", NIGHTS / 10, FINDINGS / 10);
     make_database("year.db", NIGHTS, FINDINGS);
+    if (!program)
+        return 0;
     Cost dump = measure(2, (const char *[]){"sqlite3", "year.db", ".dump", nullptr});
     Cost report =
         measure(2, (const char *[]){program, "report", "--db", "year.db", "-o", "site", nullptr});

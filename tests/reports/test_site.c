@@ -48,11 +48,13 @@ static void read_a_finding(Browser *browser)
     browser_expect(browser, TEXTS("#elements tr:first-child code"),
                    "1.5|0x3fc00000|-1.5|0xbfc00000");
     browser_expect(browser, "$$('.map .all').map((node) => node.title)", "5: 1 wrong,9: 1 wrong");
-    browser_expect(browser, TEXTS(".changed code"), "and.b32 %r2, %r1, 63;|bar.sync 0;");
+    browser_expect(
+        browser, TEXTS(".changed code"),
+        "and.b32 %r2, %r1, 63;|bar.sync 0;|shl.b64 %rd2, %rd1, %r2;|shl.b64 %rd7, %rd6, %r5;");
     browser_expect(browser, TEXTS(".source"), "kernel.cu:2: x << (n & 63);");
-    browser_expect(browser, "$$('.same').length", "5");
+    browser_expect(browser, "$$('.same').length", "4");
     browser_run(browser, "$('.fold').click()");
-    browser_expect(browser, "$$('.same').length", "15");
+    browser_expect(browser, "$$('.same').length", "14");
     browser_run(browser, "$('[value=flow]').click()");
     browser_expect(browser, TEXTS(".changed code"), "bar.sync 0;");
     browser_run(browser, "$('[value=all]').click(), $('[value=SASS]').click()");
