@@ -47,8 +47,10 @@ bool cell_record_is_built(const CellRecord *cell)
 
 bool cell_record_is_listed(const CellRecord *cell)
 {
+    /* An assembler that ran into a limit has checked nothing, and that must show. */
+    bool was_stopped = cell->stage == STAGE_ASSEMBLER && hash_is_none(cell->cubin);
     return !(cell->flags & CELL_CONTROL) &&
-           !(cell_record_only_builds(cell) && cell->verdict == VERDICT_NOT_RUN);
+           (was_stopped || !cell_record_only_builds(cell) || cell->verdict != VERDICT_NOT_RUN);
 }
 
 FindingRecord *finding_record_new(const char *kernel)

@@ -18,9 +18,12 @@ void sql_fail(Store *store, const char *format, ...)
 
 static void check(Store *store, int status)
 {
-    if (status != SQLITE_OK && status != SQLITE_DONE && !store->failure)
-        error_set(&store->failure, DK_ERROR_ENVIRONMENT, "%s: %s", store->path,
-                  sqlite3_errmsg(store->db));
+    if (status == SQLITE_OK || status == SQLITE_DONE || store->failure)
+        return;
+    bool is_from_system = status == SQLITE_IOERR || status == SQLITE_CANTOPEN;
+    int cause = is_from_system ? sqlite3_system_errno(store->db) : 0;
+    error_set(&store->failure, DK_ERROR_ENVIRONMENT, "%s: %s%s%s", store->path,
+              sqlite3_errmsg(store->db), cause ? ": " : "", cause ? g_strerror(cause) : "");
 }
 
 static int bind_value(sqlite3_stmt *statement, int index, const SqlValue *value)

@@ -157,7 +157,7 @@ group_length() {
     row_against_compilers bisect 0 'bisect 1'
     row_against_compilers repro 0 'repro 1 -o bug' 'rm -rf bug'
     cp diffkern.db unreduced.db
-    REPEATS=1 row_against_compilers reduce 0 'reduce 1' 'cp unreduced.db diffkern.db'
+    REPEATS=1 row_against_compilers reduce 0 'reduce 1 -o reduced' 'cp unreduced.db diffkern.db; rm -rf reduced'
 }
 
 group_data() {
