@@ -247,6 +247,7 @@ static void fuzzer_clear(Fuzzer *fuzzer)
             rig->generator->close(rig->context);
         g_array_unref(rig->settings);
     }
+    g_hash_table_unref(fuzzer->screen.met);
     g_clear_error(&fuzzer->error);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Fuzzer, fuzzer_clear)
@@ -264,6 +265,17 @@ static void note_dismissals(Screen *screen)
     }
 }
 
+static void note_idle_avoidance(Screen *screen)
+{
+    for (const char *const *family = screen->options->avoid; family && *family; family++) {
+        if (!g_hash_table_contains(screen->met, *family))
+            screen_note(screen,
+                        "--avoid: no program used '%s'. It takes the names that --json gives as a "
+                        "cause's \"operations\".",
+                        *family);
+    }
+}
+
 bool fuzz_run(const FuzzOptions *options, Store *store, RunRecord *run, FuzzResult *result,
               GError **error)
 {
@@ -272,7 +284,8 @@ bool fuzz_run(const FuzzOptions *options, Store *store, RunRecord *run, FuzzResu
     g_auto(Fuzzer) fuzzer = {
         .screen = {.options = options,
                    .book = {store, run, options->domain, .target = options->target->name},
-                   .result = result},
+                   .result = result,
+                   .met = g_hash_table_new(g_str_hash, g_str_equal)},
         .pace = {.toolbox = options->toolbox},
         .shard = MAX(run->shard, 1) - 1,
         .shard_count = MAX(run->shard_count, 1),
@@ -284,6 +297,7 @@ bool fuzz_run(const FuzzOptions *options, Store *store, RunRecord *run, FuzzResu
         return false;
     run_threads(&fuzzer);
     note_dismissals(&fuzzer.screen);
+    note_idle_avoidance(&fuzzer.screen);
 
     g_autofree char *programs = g_strdup_printf("%" PRIu64, result->tally.programs);
     run_record_set_environment(run, RUN_PROGRAMS_KEY, programs);

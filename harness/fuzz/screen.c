@@ -64,11 +64,16 @@ static bool is_covered(Screen *screen, const Rig *rig, const Subject *subject, g
 
 bool screen_wants(Screen *screen, const Rig *rig, const Subject *subject)
 {
+    bool is_avoided = false;
     for (const char *const *family = screen->options->avoid; family && *family; family++) {
-        if (fuzz_traits_has_family(&subject->traits, *family))
-            return false;
+        if (!fuzz_traits_has_family(&subject->traits, *family))
+            continue;
+        is_avoided = true;
+        g_mutex_lock(&screen->lock);
+        g_hash_table_add(screen->met, (char *)*family);
+        g_mutex_unlock(&screen->lock);
     }
-    for (guint s = 0; s < rig->settings->len; s++) {
+    for (guint s = 0; !is_avoided && s < rig->settings->len; s++) {
         if (!is_covered(screen, rig, subject, s))
             return true;
     }

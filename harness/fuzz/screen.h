@@ -13,6 +13,7 @@ typedef struct {
     GMutex lock;   /* guards the result's tally and notes, and what follows */
     FuzzResult *result;
     bool has_sample;
+    GHashTable *met; /* the members of the options' `avoid` that some program has used */
 } Screen;
 
 /* Whether the program is worth trying under any setting. */

@@ -1,8 +1,13 @@
-/* The PTX generator: its programs are well defined, reproducible, and acceptable to ptxas. */
+/* The PTX generator: its programs are well defined, reproducible, and acceptable to ptxas; and
+ * `fuzz` finds the bugs that are planted in a stand-in for it. */
 #include "harness/fuzz/generator.h"
 #include "harness/fuzz/ptx_sketch.h"
 #include "reference/emulator/emulator.h"
+#include "reports/json.h"
 #include "tests/common/building.h"
+#include "tests/common/emulating_gpu.h"
+#include "tests/common/kernels.h"
+#include "tests/common/stand_ins.h"
 
 static const FuzzGenerator *const generator = &fuzz_ptx_generator;
 static Opcodes *opcodes;
@@ -160,4 +165,121 @@ Test(fuzz_ptxas, accepts_every_opcode, .init = bench_open_real, .fini = bench_cl
         }
         generator->close(table);
     }
+}
+
+static void open_planted(void)
+{
+    stand_ins_open();
+    emulating_gpu_use();
+    stand_in_ptxas("probed", "12.4.1", "8.4");
+    opcodes = generator->open("sm_86");
+}
+
+static void close_planted(void)
+{
+    generator->close(opcodes);
+    fixture_leave_scratch();
+}
+
+TestSuite(fuzz_planted, .init = open_planted, .fini = close_planted);
+
+/* A ptxas whose cubins are PTX, for the emulating GPU. At -O3 that passes through `optimiser`. */
+static void plant(const char *optimiser)
+{
+    g_autofree char *here = g_get_current_dir(), *quoted = g_shell_quote(here);
+    g_autofree char *script =
+        g_strdup_printf("#!/bin/sh\ncase $* in\n"
+                        "*-O0\\ /proc*) printf '\\177ELF0 '; cat ;;\n"
+                        "*-O3\\ /proc*) printf '\\177ELF0 '; ptx=$(cat); %s ;;\n"
+                        "*) exec %s/probed \"$@\" ;;\nesac\n",
+                        optimiser, quoted);
+    fixture_write("tools/bin/ptxas", script);
+}
+
+static unsigned count_users(unsigned first, const char *opcode)
+{
+    unsigned users = 0;
+    for (unsigned n = first; n < first + FUZZ_MIX_PROGRAMS; n++) {
+        g_autofree PtxSketch *sketch = generator->generate(opcodes, 1, n);
+        g_autofree char *text = module_text(sketch);
+        users += strstr(text, opcode) != nullptr;
+    }
+    return users;
+}
+
+/* The first program of a mix in which several programs use popc.b32, and several no popc. */
+static unsigned mix_with_popc(void)
+{
+    for (unsigned first = 0;; first += FUZZ_MIX_PROGRAMS) {
+        if (count_users(first, "popc.b32") >= 2 &&
+            count_users(first, "popc") <= FUZZ_MIX_PROGRAMS - 4)
+            return first;
+    }
+}
+
+static json_t *fuzz_mix(int status, unsigned first, const char *flags)
+{
+    g_auto(ProcessResult) result =
+        fixture_diffkern(status, "fuzz --target ptxas --program %u --count %d -j 1 --json %s",
+                         first, FUZZ_MIX_PROGRAMS, flags);
+    return fixture_json(&result);
+}
+
+static json_int_t number(const json_t *object, const char *key)
+{
+    cr_assert(json_is_integer(json_object_get(object, key)), "no number '%s'", key);
+    return json_integer_value(json_object_get(object, key));
+}
+
+/* Requires one finding, of one instruction, from a run that checked every program. */
+static void expect_popc_finding(const json_t *run, const char *verdict)
+{
+    kernels_only_finding(run, verdict, "assembler");
+    cr_assert_eq(number(run, "programs"), FUZZ_MIX_PROGRAMS);
+    cr_assert_eq(number(run, "unchecked"), 0);
+    cr_assert_eq(number(json_array_get(json_object_get(run, "causes"), 0), "instructions"), 1);
+    g_auto(ProcessResult) written = fixture_diffkern(0, "repro 1 -o bug");
+    g_autofree char *ptx = nullptr;
+    cr_assert(g_file_get_contents("bug/kernel.ptx", &ptx, nullptr, nullptr));
+    assert_contains(ptx, "popc.b32");
+}
+
+Test(fuzz_planted, a_miscompilation_is_one_reduced_finding)
+{
+    plant("echo \"$ptx\" | sed s/popc.b32/clz.b32/");
+    unsigned first = mix_with_popc();
+    g_autoptr(json_t) run = fuzz_mix(1, first, "");
+    expect_popc_finding(run, "mismatch");
+    cr_assert_geq(number(run, "failing"), 2);
+
+    g_autoptr(json_t) without = fuzz_mix(0, first, "--avoid popc,nonsense");
+    cr_assert_geq(number(without, "avoided"), number(run, "failing"));
+    g_autofree char *notes = json_dumps(json_object_get(without, "notes"), 0);
+    assert_contains(notes, "no program used 'nonsense'");
+    assert_lacks(notes, "popc");
+}
+
+Test(fuzz_planted, a_crash_costs_no_other_program_its_result)
+{
+    plant("case $ptx in *popc.b32*) kill -SEGV $$ ;; esac; echo \"$ptx\"");
+    unsigned first = mix_with_popc();
+    g_autoptr(json_t) run = fuzz_mix(1, first, "");
+    expect_popc_finding(run, "compiler-crash");
+    cr_assert_eq(number(run, "failing"), count_users(first, "popc.b32"));
+}
+
+Test(fuzz_planted, a_fault_costs_no_other_program_its_result)
+{
+    plant("echo \"$ptx\" | sed '/popc.b32/s/$/ trap;/'");
+    unsigned first = mix_with_popc();
+    g_autoptr(json_t) run = fuzz_mix(1, first, "");
+    expect_popc_finding(run, "fault");
+}
+
+Test(fuzz_planted, a_right_assembler_is_not_accused)
+{
+    plant("echo \"$ptx\"");
+    g_autoptr(json_t) run = fuzz_mix(0, 0, "--on emu,gpu");
+    cr_assert_eq(number(run, "programs"), FUZZ_MIX_PROGRAMS);
+    cr_assert_eq(number(run, "failing") + number(run, "unchecked"), 0);
 }
