@@ -90,7 +90,7 @@ static bool attempt(const Device *device, const GPtrArray *trials, int level, GE
     for (guint i = 0; i < trials->len; i++)
         kernel_append(module, ((const DeviceTrial *)trials->pdata[i])->sample->probe, i);
     g_autoptr(GBytes) ptx = g_string_free_to_bytes(module);
-    g_autofree char *arch = g_strdup_printf("sm_%u", device->sm);
+    g_autofree char *arch = kernel_target(device->sm);
     Axes axes = {};
     axes_set(&axes, AXIS_ARCH, arch);
     axes_set(&axes, AXIS_PTXAS, device->ptxas);

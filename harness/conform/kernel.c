@@ -16,11 +16,17 @@ static uint8_t table_byte(unsigned index)
     return (uint8_t)(index * 167 + index / 16 * 29 + 13);
 }
 
+char *kernel_target(unsigned sm)
+{
+    return g_strdup_printf("sm_%u%s", sm, sm == 90 ? "a" : "");
+}
+
 GString *kernel_begin_module(unsigned sm)
 {
+    g_autofree char *target = kernel_target(sm);
     GString *module = g_string_new(nullptr);
-    g_string_printf(module, ".version %s\n.target sm_%u\n.address_size 64\n",
-                    sm > 90 ? "9.0" : "8.8", sm);
+    g_string_printf(module, ".version %s\n.target %s\n.address_size 64\n", sm > 90 ? "9.0" : "8.8",
+                    target);
     return module;
 }
 
@@ -168,8 +174,8 @@ void kernel_append(GString *module, const Probe *probe, unsigned index)
                            ")\n{\n    .reg .b64 %%t, %%u, %%in, %%out, %%cell, %%home, %%generic; "
                            ".reg .b32 %%w, %%thread, %%case;\n"
                            "    mov.u32 %%thread, %%tid.x; mov.u32 %%w, %%ctaid.x; "
-                           "mad.lo.u32 %%case, %%w, %d, %%thread;\n",
-                           PROBE_BLOCK_THREADS);
+                           "mad.lo.u32 %%case, %%w, %u, %%thread;\n",
+                           probe->block_threads);
     append_pointer(module, "in", "operands", 8 * probe_operand_slots(probe));
     append_pointer(module, "out", "results", 8 * result_slots(probe));
     for (unsigned i = 0; i < probe->source_count; i++)
@@ -196,8 +202,8 @@ void kernel_add_launch(Workload *workload, const Sample *sample, unsigned index)
     size_t result_bytes = 8ul * sample->cases * result_slots(sample->probe);
     g_autofree char *entry = g_strdup_printf("k%u", index);
     Step *step = workload_add_step(workload, entry);
-    step->grid[0] = sample->cases / PROBE_BLOCK_THREADS;
-    step->block[0] = PROBE_BLOCK_THREADS;
+    step->grid[0] = sample->cases / sample->probe->block_threads;
+    step->block[0] = sample->probe->block_threads;
     static const char *const names[] = {"operands", "results", "cells"};
     GBytes *contents[] = {g_bytes_ref(sample->operands),
                           g_bytes_new_take(g_malloc0(result_bytes), result_bytes),

@@ -288,8 +288,11 @@ static Probe *probe_new(const char *family, const char *opcode, const FormMatch 
                         unsigned style)
 {
     Probe *probe = g_new(Probe, 1);
-    *probe =
-        (Probe){.family = family, .opcode = g_strdup(opcode), .match = *match, .case_divisor = 1};
+    *probe = (Probe){.family = family,
+                     .opcode = g_strdup(opcode),
+                     .match = *match,
+                     .block_threads = PROBE_BLOCK_THREADS,
+                     .case_divisor = 1};
     g_autoptr(GString) before = g_string_new(nullptr);
     g_autoptr(GString) text = g_string_new(opcode);
     g_autoptr(GString) after = g_string_new(nullptr);
@@ -329,6 +332,7 @@ static Probe *scripted_probe_new(const char *family, const Script *script, const
                                 "mov.b32 %%y, 0; %s mov.b32 %%r%d, %%x; mov.b32 %%r%d, %%y;",
                                 script->body, PROBE_MOST_SOURCES, PROBE_MOST_SOURCES + 1),
         .globals = script->globals,
+        .block_threads = script->block_threads ?: PROBE_BLOCK_THREADS,
         .case_divisor = 1,
         .source_count = 2,
         .result_count = 2,
@@ -408,20 +412,21 @@ static GStrv plausible_spellings(const Form *form)
     return spellings;
 }
 
-/* A script goes with the first row that spells its opcode. Returns how many this row has. */
-static unsigned add_scripts(const ProbeChoice *choice, const char *family, const Form *form,
-                            GPtrArray *probes)
+/* A script goes with the first row that spells its opcode. False if no script uses this row. */
+static bool add_scripts(const ProbeChoice *choice, const char *family, const Form *form,
+                        GPtrArray *probes)
 {
-    guint before = probes->len;
+    bool is_used = false;
     for (const Script *script = scripts; script->opcode; script++) {
         g_autoptr(GArray) matches = g_array_new(false, false, sizeof(FormMatch));
         form_find(script->opcode, matches);
         const FormMatch *match = &g_array_index(matches, FormMatch, 0);
+        is_used |= match->form == form || strstr(script->body, form->spelling);
         if (match->form == form && form->min_sm <= choice->sm &&
             is_selected(choice, family, script->opcode))
             g_ptr_array_add(probes, scripted_probe_new(family, script, match));
     }
-    return probes->len - before;
+    return is_used;
 }
 
 /* False if the row was selected, but has no probe. */

@@ -50,6 +50,7 @@ typedef struct {
     PtxSpace home;
     unsigned cell_bytes;
     PtxType cell_type;
+    unsigned block_threads;
     unsigned case_divisor; /* it needs only this fraction of the cases */
     unsigned source_count;
     unsigned result_count;
@@ -91,6 +92,9 @@ static inline unsigned probe_operand_slots(const Probe *probe)
 
 /* A value for a constant operand. */
 uint64_t sample_constant(Rng *rng, ProbeValue value);
+
+/* Hopper's includes wgmma. The caller frees it. */
+char *kernel_target(unsigned sm);
 
 /* A module's first lines, and the entry `k<index>`, whose text starts with this heading. */
 #define PROBE_HEADING "\n// probe\n"

@@ -41,6 +41,7 @@ static const Recipe recipes[] = {
      .domains = {[2] = DOMAIN_COPY_SIZE, DOMAIN_UP_TO_4}},
     {"cp.async.cg.*", .texts = {[1] = "[%cell]", "16"}, COPY, .domains = {[3] = DOMAIN_UP_TO_16}},
 
+    {"wgmma.*", .is_unprobed = true},
     {"wmma.load.*", .domains = {[2] = DOMAIN_PITCH}, .cell_bytes = PROBE_TILE_CELL_BYTES},
     {"wmma.store.*", .domains = {[2] = DOMAIN_PITCH}, .cell_bytes = PROBE_TILE_CELL_BYTES},
     {"*mma.*", .domains = {[1] = DOMAIN_MULTIPLICAND, DOMAIN_MULTIPLICAND, DOMAIN_ACCUMULATOR}},

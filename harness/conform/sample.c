@@ -317,7 +317,7 @@ static unsigned count_edge_cases(const Probe *probe, unsigned cases)
 
 void sample_init(Sample *sample, const Probe *probe, unsigned cases, uint64_t seed)
 {
-    cases = MAX(cases / probe->case_divisor / PROBE_BLOCK_THREADS, 1) * PROBE_BLOCK_THREADS;
+    cases = MAX(cases / probe->case_divisor / probe->block_threads, 1) * probe->block_threads;
     size_t slots = probe_operand_slots(probe), cell_slots = probe->cell_bytes / 8;
     uint64_t *operands = g_new0(uint64_t, cases *slots);
     uint64_t *cells = g_new0(uint64_t, cases *cell_slots + 1);

@@ -8,7 +8,8 @@ typedef struct {
     const char *opcode; /* whose row it belongs to */
     const char *name;
     const char *body;
-    const char *globals; /* functions and variables, or null. "$K" makes a name unique */
+    const char *globals;    /* functions and variables, or null. "$K" makes a name unique */
+    unsigned block_threads; /* 0 is PROBE_BLOCK_THREADS */
 } Script;
 
 /* Ends with a row whose opcode is null. */

@@ -73,16 +73,34 @@ void draft_set_operands(Decoder *decoder, Draft *draft, const Slot *destinations
     draft->op.source_count = (uint8_t)source_count;
 }
 
-Draft draft_unary(Decoder *decoder, const char *opcode, Slot destination, Slot source)
+Draft draft_own(Decoder *decoder, const char *opcode, const Slot *destinations, const Slot *sources)
 {
     const FormMatch *match = own_match(decoder, opcode);
     Draft draft = draft_from_match(decoder, match, opcode);
-    destination = slot_as(destination, match->operands[0].type);
-    source = slot_as(source, match->operands[1].type);
-    draft_set_operands(decoder, &draft, &destination, 1, &source, 1);
+    Slots slots;
+    slots.destination_count = slots.source_count = 0;
+    for (unsigned i = 0; i < match->operand_count && !match->operands[i].is_optional; i++) {
+        const FormOperand *operand = &match->operands[i];
+        for (unsigned j = 0; j < operand->count; j++) {
+            if (operand->is_destination)
+                slots.destinations[slots.destination_count++] =
+                    slot_as(*destinations++, operand->type);
+            else
+                slots.sources[slots.source_count++] = slot_as(*sources++, operand->type);
+        }
+        if (operand->shape == SHAPE_ADDRESS)
+            draft.op.flags |= FORM_ACCESSES_MEMORY;
+    }
+    draft_set_operands(decoder, &draft, slots.destinations, slots.destination_count, slots.sources,
+                       slots.source_count);
     if (match->form->prepare)
         match->form->prepare(&draft.op);
     return draft;
+}
+
+Draft draft_unary(Decoder *decoder, const char *opcode, Slot destination, Slot source)
+{
+    return draft_own(decoder, opcode, &destination, &source);
 }
 
 Draft draft_jump(Decoder *decoder, uint32_t target)
@@ -103,8 +121,7 @@ static void guard_draft(const Decoder *decoder, Draft *draft)
     draft->op.guard_negated = decoder->guard_negated;
 }
 
-/* Appends the instruction itself, and then the ops that were waiting for it. */
-static void emit(Decoder *decoder, Draft draft)
+void draft_emit(Decoder *decoder, Draft draft)
 {
     guard_draft(decoder, &draft);
     g_array_append_val(decoder->drafts, draft);
@@ -396,15 +413,16 @@ static bool decode_jump(Decoder *decoder, const FormMatch *match)
     else
         decode_return(decoder, &draft);
     if (!decoder->lack)
-        emit(decoder, draft);
+        draft_emit(decoder, draft);
     return true;
 }
 
 static bool decode_with_row(Decoder *decoder, const FormMatch *match)
 {
-    if (decode_jump(decoder, match))
+    if (decode_jump(decoder, match) || decode_warpgroup_product(decoder, match))
         return true;
-    if (!operands_fit(decoder, match))
+    if ((match->form->kind != FORM_CONTROL && !match->form->handler) ||
+        !operands_fit(decoder, match))
         return false;
     guint length = decoder->drafts->len;
     Draft draft = draft_from_match(decoder, match, decoder->statement->instruction.opcode);
@@ -418,7 +436,7 @@ static bool decode_with_row(Decoder *decoder, const FormMatch *match)
     }
     if (g_hash_table_contains(decoder->fusable, decoder->statement))
         draft.op.marks |= MARK_CHOICE;
-    emit(decoder, draft);
+    draft_emit(decoder, draft);
     return true;
 }
 
@@ -466,7 +484,7 @@ static void decode_instruction(Decoder *decoder)
         Draft draft = draft_new(decoder, &unsupported_form, instruction->opcode);
         draft.op.detail = decoder->lack;
         g_array_set_size(decoder->pending, 0);
-        emit(decoder, draft);
+        draft_emit(decoder, draft);
     }
 }
 

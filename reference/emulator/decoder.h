@@ -120,10 +120,17 @@ void decode_function(Decoder *decoder, Function *function);
 Draft draft_new(Decoder *decoder, const Form *form, const char *opcode);
 void draft_set_operands(Decoder *decoder, Draft *draft, const Slot *destinations,
                         unsigned destination_count, const Slot *sources, unsigned source_count);
-/* An instruction of the decoder's own with one source, and one destination. */
+/* An instruction of the decoder's own, with as many operands as its row requires. */
+Draft draft_own(Decoder *decoder, const char *opcode, const Slot *destinations,
+                const Slot *sources);
 Draft draft_unary(Decoder *decoder, const char *opcode, Slot destination, Slot source);
 Draft draft_jump(Decoder *decoder, uint32_t target);
 bool draft_ends_block(const Draft *draft);
+/* Appends it under the instruction's guard, and then the ops that were waiting for it. */
+void draft_emit(Decoder *decoder, Draft draft);
+
+/* ops_warpgroup.c: false, with nothing emitted, unless it is a wgmma.mma_async that fits. */
+bool decode_warpgroup_product(Decoder *decoder, const FormMatch *match);
 
 /* flow.c: replaces the drafts with those that can be reached, in the order that they should run.
  * Each basic block then ends in a control op or a collective. */

@@ -9,7 +9,7 @@ const FormFamily form_families[] = {
     {"video", video_forms},     {"memory", memory_forms},   {"atomic", atomic_forms},
     {"async", async_forms},     {"warp", warp_forms},       {"control", control_forms},
     {"float", float_forms},     {"convert", convert_forms}, {"matrix", matrix_forms},
-    {nullptr, nullptr},
+    {"wgmma", warpgroup_forms}, {nullptr, nullptr},
 };
 
 enum {

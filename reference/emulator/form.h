@@ -182,6 +182,7 @@ extern const Form control_forms[];
 extern const Form float_forms[]; /* with set and setp of floating-point sources */
 extern const Form convert_forms[];
 extern const Form matrix_forms[];
+extern const Form warpgroup_forms[]; /* a row with no handler is one that the decoder expands */
 
 /* Every opcode that the row's spelling allows, in the order of its groups. Some may still be
  * refused by `prepare`, or by ptxas. The caller frees it. */

@@ -189,10 +189,22 @@ Test(executor, a_failed_assertion_or_a_trap_names_its_thread)
            "setp.eq.u32 %p, %i, 70; @%p trap;");
 }
 
+Test(executor, wgmma_needs_a_warpgroup_and_its_exact_operands)
+{
+#define WGMMA "wgmma.mma_async.sync.aligned.m64n8k16.f16.f16.f16"
+    static const char tile[] = ".shared .align 16 .b8 tile[256];";
+    expect(VERDICT_FAULT, "128 threads|" BODY_LINE, tile,
+           "mov.u64 %d, tile; " WGMMA " {%r, %a}, %d, %d, 0, 1, 1, 0, 0;");
+    expect(VERDICT_UNSUPPORTED, WGMMA, tile, WGMMA " {%r}, %d, %d, 0, 1, 1, 0, 0;");
+    expect(VERDICT_UNSUPPORTED, WGMMA, tile, WGMMA " {%r, %a}, {%r}, %d, 0, 1, 1, 0;");
+    expect(VERDICT_UNSUPPORTED, WGMMA, tile, WGMMA " {%r, %a}, %d, %d, 0, 2, 1, 0, 0;");
+    expect(VERDICT_UNSUPPORTED, WGMMA, tile, WGMMA ";");
+}
+
 Test(executor, what_it_lacks_is_named_with_its_line)
 {
-    expect(VERDICT_UNSUPPORTED, "wgmma.fence.sync.aligned|" BODY_LINE, "",
-           "wgmma.fence.sync.aligned;");
+    expect(VERDICT_UNSUPPORTED, "cp.async.bulk.commit_group|" BODY_LINE, "",
+           "cp.async.bulk.commit_group;");
     expect(VERDICT_UNSUPPORTED, "tex.1d.v4.s32.s32|" BODY_LINE, "",
            "mov.u64 %d, 0; tex.1d.v4.s32.s32 {%r, %a, %a, %a}, [%d, {%i}];");
     expect(VERDICT_UNSUPPORTED, "barrier.cluster.arrive|" BODY_LINE, "", "barrier.cluster.arrive;");
@@ -204,7 +216,7 @@ Test(executor, what_it_lacks_is_named_with_its_line)
 
 Test(executor, what_it_lacks_stops_only_a_run_that_reaches_it)
 {
-    expect(VERDICT_PASS, "", ".visible .entry other() { wgmma.fence.sync.aligned; }",
+    expect(VERDICT_PASS, "", ".visible .entry other() { cp.async.bulk.commit_group; }",
            "setp.gt.u32 %p, %i, 999; @%p barrier.cluster.arrive;");
 }
 
