@@ -30,6 +30,7 @@ bool bisection_choose_tool(Bisection *bisection, const FindingRecord *finding, G
                          finding->id, finding->blame == BLAME_HOST ? "host" : "kernel");
     int kind = by_ptxas ? TOOL_PTXAS : names_find(tool_kind_names, axis_value_family(tool));
     bisection->kind = (ToolKind)kind;
+    bisection->is_unproven = finding->blame == BLAME_UNKNOWN;
     return kind >= 0 || error_set(error, DK_ERROR_INPUT, "unknown kind of tool '%s'", tool);
 }
 
@@ -184,6 +185,10 @@ char *bisection_describe(const Bisection *bisection)
 {
     GString *text = g_string_new("");
     append_range(text, bisection);
+    if (bisection->is_unproven)
+        g_string_append(text,
+                        "The blame is unknown, so a bad release is one that behaves as the failing "
+                        "cell does; that alone does not prove it wrong.\n");
     const Attempt *confirmation = &bisection->confirmation;
     if (confirmation->wrong_launches < confirmation->launches)
         g_string_append_printf(text,

@@ -17,6 +17,7 @@ typedef struct {
     unsigned launches; /* of each experiment */
     double confidence;
     Attempt confirmation;
+    bool is_unproven; /* the finding's blame is unknown */
 
     /* For LLVM. `pass_number` counts from 1; it is 0 if the required passes alone go wrong, and -1
      * if passes were not bisected. */

@@ -139,11 +139,24 @@ void attempt_clear(Attempt *attempt)
     g_clear_pointer(&attempt->detail, g_free);
 }
 
+/* With no reference, right is what the passing cell's front end gives, whatever else is installed.
+ */
+static bool choose_anchor(const Hunt *hunt, Plan *plan, GError **error)
+{
+    const CellRecord *passing = hunt->finding->passing;
+    const char *frontend = passing ? passing->axes.value[AXIS_FRONTEND] : nullptr;
+    if (!frontend || !(hunt->finding->failing->flags & CELL_ANCHORED))
+        return true;
+    Axes anchor = axes_with((Axes){}, AXIS_FRONTEND, frontend);
+    g_ptr_array_insert(plan->donors, 0, (char *)frontend);
+    return hunt_require_tools(hunt, &anchor, error);
+}
+
 bool hunt_try(Hunt *hunt, Attempt *attempts, size_t count, unsigned repeat,
               const char *const *llvm_options, GError **error)
 {
     g_autoptr(Plan) plan = plan_new(hunt->job, hunt->domain, error);
-    if (!plan)
+    if (!plan || !choose_anchor(hunt, plan, error))
         return false;
     const CellRecord *failing = hunt->finding->failing;
     plan->llvm_options = llvm_options;

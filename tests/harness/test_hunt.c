@@ -144,6 +144,20 @@ Test(hunt, bisect_names_the_pass_and_serves_git)
     g_auto(ProcessResult) stop = fixture_diffkern(128, "bisect 7 --test .");
 }
 
+Test(hunt, bisect_keeps_the_anchor_of_a_kernel_without_a_reference)
+{
+    kernels_require_frontends("llvm@14,nvrtc");
+    kernels_write("turn", "unsigned long long x = in[t] | 1ull << 40, n = in[31 - t];\n"
+                          "out[t] = x << (n & 63) | x >> (-n & 63);");
+    fixture_write("turn/kernel.yaml",
+                  "name: turn\nsource: kernel.cu\nentry: k\nlaunch: {grid: 1, block: 32}\n"
+                  "args:\n  - {name: in, type: u32, count: 32, fill: random}\n"
+                  "  - {name: out, type: u32, count: 32, role: out}\n");
+    g_auto(ProcessResult) run = fixture_diffkern(1, "run turn --frontend llvm@14,nvrtc " ONE_CELL);
+    g_auto(ProcessResult) result = fixture_diffkern(0, "bisect 1");
+    assert_contains(fixture_stdout(&result), "does not prove it wrong");
+}
+
 Test(hunt, says_what_is_missing)
 {
     kernels_require_frontends("llvm@14");

@@ -16,7 +16,7 @@ enum {
 
 static char *right_text, *wrong_text;
 static unsigned long one_in;
-static Rng rng;
+static Rng *rng;
 static char *arena_end;
 
 static char *miscompile(const char *ptx)
@@ -28,11 +28,22 @@ static char *miscompile(const char *ptx)
     return g_regex_replace(pattern, ptx, -1, 0, "mov.b32\\1", 0, nullptr);
 }
 
+/* One for each module, so that the order of the cells does not matter. */
+static Rng *rng_of(const char *ptx)
+{
+    static GHashTable *streams;
+    streams = streams ?: g_hash_table_new(g_str_hash, g_str_equal);
+    if (!g_hash_table_contains(streams, ptx)) {
+        Rng first = rng_new(strtoull(g_getenv("STAND_IN_SEED") ?: "1", nullptr, 10), ptx);
+        g_hash_table_insert(streams, g_strdup(ptx), g_memdup2(&first, sizeof first));
+    }
+    return g_hash_table_lookup(streams, ptx);
+}
+
 int cuModuleLoadDataEx(void **module, char *image, unsigned, void *, void **values)
 {
     one_in = g_str_has_prefix(image, "\177ELF") ? strtoul(image + 4, &image, 10) : !!values[0];
-    if (g_strcmp0(image, right_text) != 0)
-        rng = rng_new(strtoull(g_getenv("STAND_IN_SEED") ?: "1", nullptr, 10), image);
+    rng = rng_of(image);
     g_free(right_text);
     g_free(wrong_text);
     *module = right_text = g_strdup(image);
@@ -68,7 +79,7 @@ static void add_buffers(Workload *workload, Step *step, char **const *params, gu
 int cuLaunchKernel(const char *function, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
                    unsigned by, unsigned bz, unsigned shared, void *, char **const *params)
 {
-    const char *text = one_in && rng_below(&rng, one_in) == 0 ? wrong_text : right_text;
+    const char *text = one_in && rng_below(rng, one_in) == 0 ? wrong_text : right_text;
     g_autoptr(PtxModule) module = ptx_parse(text, strlen(text), "kernel.ptx", nullptr);
     g_autoptr(EmuProgram) program = emu_program_new(text, strlen(text), "kernel.ptx", nullptr);
     if (!program)
