@@ -44,9 +44,12 @@ Test(host_reference, measures_its_spread_and_survives_storage)
     g_autoptr(GBytes) stored = trial_serialise(made);
     g_autoptr(Trial) trial = trial_deserialise(stored, nullptr);
     const Expected *output = manifests_output(trial, 0);
-    const float *x = manifests_initial(trial, 0), *y = manifests_expected(trial, 0);
-    const float *down = g_bytes_get_data(output->rounded_down ?: output->bits, nullptr);
-    const float *up = g_bytes_get_data(output->rounded_up ?: output->bits, nullptr);
+    /* Stored bytes have no alignment. */
+    float x[5], y[5], down[5], up[5];
+    memcpy(x, manifests_initial(trial, 0), sizeof x);
+    memcpy(y, manifests_expected(trial, 0), sizeof y);
+    memcpy(down, g_bytes_get_data(output->rounded_down ?: output->bits, nullptr), sizeof down);
+    memcpy(up, g_bytes_get_data(output->rounded_up ?: output->bits, nullptr), sizeof up);
     for (int i = 0; i < 5; i++)
         cr_assert(y[i] == x[i] / 7 && down[i] <= x[i] / 7.0 && up[i] >= x[i] / 7.0);
     g_autoptr(GBytes) cut = g_bytes_new_from_bytes(stored, 0, g_bytes_get_size(stored) / 2);
