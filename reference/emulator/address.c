@@ -111,7 +111,9 @@ static void report(Exec *x, const Access *access, const Area *area, uint32_t lan
                        : access->kind == RACE_STORE || access->kind == RACE_COPY_START
                            ? "write"
                            : "atomic update";
-    if (area->space == PTX_GENERIC)
+    if (address - space_window(PTX_SHARED) - RESERVED_SHARED_ADDRESS < RESERVED_SHARED_BYTES)
+        exec_unsupported(x, "it uses reserved shared memory, as tiles wider than a warp do");
+    else if (area->space == PTX_GENERIC)
         exec_fault(x, lane,
                    "an out-of-bounds %s of %u bytes at 0x%" PRIx64 ", which is in no buffer", verb,
                    size_bytes, address - space_window(access->space));

@@ -41,13 +41,53 @@ static void follow_selection(Exec *x, uint32_t lanes)
     }
 }
 
+static bool has_two_halves(PtxType type)
+{
+    return type == PTX_U16X2 || type == PTX_S16X2 || type == PTX_F16X2 || type == PTX_BF16X2;
+}
+
 static void follow_carries(Exec *x, uint32_t lanes)
 {
     FOR_LANES (lane, lanes) {
         uint64_t bits = 0;
         for (unsigned i = 0; i < x->op->source_count; i++)
             bits |= source_in(x, i, lane).suspect_bits;
-        set_suspect_bits(x->d[0], lane, bits | (0 - bits));
+        uint64_t above = 0 - bits;
+        if (has_two_halves(x->op->type[0]))
+            above = (above & 0xffff) | (0 - (bits & 0xffff0000));
+        set_suspect_bits(x->d[0], lane, bits | above);
+    }
+}
+
+/* Bit 0 and bit 1 say whether the low and the high half of a packed result are suspect. */
+static unsigned suspect_halves(const Exec *x, uint32_t lane)
+{
+    const Op *op = x->op;
+    unsigned halves = 0;
+    for (unsigned i = 0; i < op->source_count; i++) {
+        uint64_t bits = source_in(x, i, lane).suspect_bits;
+        if (op->type[1] == PTX_F32) /* cvt puts its first source in the high half */
+            halves |= bits ? 2u >> i : 0;
+        else if (op->sources[i].bits == 32)
+            halves |= (bits & 0xffff ? 1u : 0) | (bits >> 16 ? 2u : 0);
+        else
+            halves |= bits ? 3 : 0;
+    }
+    return halves;
+}
+
+/* LLVM leaves one half undefined wherever it needs only the other. setp has a result for each. */
+static void follow_halves(Exec *x, uint32_t lanes)
+{
+    const Op *op = x->op;
+    FOR_LANES (lane, lanes) {
+        unsigned halves = suspect_halves(x, lane);
+        for (unsigned i = 0; i < op->destination_count; i++) {
+            unsigned width = op->destinations[i].bits;
+            uint64_t low = (UINT64_C(1) << width / 2) - 1;
+            uint64_t bits = (halves & 1 ? low : 0) | (halves & 2 ? low << width / 2 : 0);
+            set_suspect_bits(x->d[i], lane, width == 1 ? halves >> i & 1 : bits);
+        }
     }
 }
 
@@ -139,4 +179,6 @@ void taint_run_lanewise(Exec *x)
         follow_bits(x, inherited);
     else if (inherited && op->flags & FORM_CARRIES_UP)
         follow_carries(x, inherited);
+    else if (inherited && (has_two_halves(op->type[0]) || has_two_halves(op->type[1])))
+        follow_halves(x, inherited);
 }

@@ -106,6 +106,13 @@ Test(checks, an_uninitialised_value_may_be_copied_or_selected_away)
                         "@!%p st.u32 [%mine], 7;");
 }
 
+Test(checks, reserved_shared_memory_may_be_addressed_but_not_used)
+{
+    expect_first_out(7, "mov.u32 %a, %reserved_smem_offset_1; st.u32 [%mine], 7;");
+    expect(VERDICT_UNSUPPORTED, "reserved shared memory",
+           "mov.u32 %a, %reserved_smem_offset_1; st.shared.u32 [%a+8], 7;");
+}
+
 Test(checks, a_barrier_needs_every_thread_that_has_not_exited)
 {
     expect(VERDICT_FAULT, "barrier|" BODY_LINE,
