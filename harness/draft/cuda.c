@@ -7,6 +7,8 @@
 #include "harness/inputs/declaration.h"
 #include "harness/manifest/expression.h"
 
+constexpr unsigned BLOCK_THREAD_LIMIT = 1024;
+
 typedef struct {
     GHashTable *aliases; /* a name to the text of its type or value */
     GHashTable *structs; /* a name to the Tokens of its body */
@@ -68,6 +70,10 @@ static void note_names(Names *names, Tokens text)
         } else if (lexeme_is(at, "using") && lexeme_is(at + 2, "=")) {
             name = at + 1;
             meaning = (Tokens){at + 3, statement_end(at, text.end)};
+        } else if ((lexeme_is(at, "const") || lexeme_is(at, "constexpr")) &&
+                   lexeme_is(at + 3, "=")) {
+            name = at + 2;
+            meaning = (Tokens){at + 4, statement_end(at, text.end)};
         } else if (lexeme_is(at, "enum")) {
             g_autofree char *word = lexeme_text(at + 1 + lexeme_is(at + 1, "class"));
             add_alias(names->aliases, word, "int");
@@ -93,21 +99,28 @@ static void expand(const Names *names, Tokens tokens, GString *text, unsigned de
     }
 }
 
+/* A constant from 1 to DRAFT_ARG_LIMIT; else 0. */
+static unsigned evaluate(const Names *names, Tokens expression)
+{
+    g_autoptr(GHashTable) scope = scope_new();
+    g_autoptr(GString) text = g_string_new(nullptr);
+    expand(names, expression, text, 0);
+    Number value = 0;
+    bool is_plain = expression_integer(text->str, scope, &value, nullptr);
+    return is_plain && value >= 1 && value <= DRAFT_ARG_LIMIT ? (unsigned)value : 0;
+}
+
 /* The number of elements in "[2][N]"; 0 if that is not plain. */
 static unsigned count_elements(const Names *names, Tokens extents)
 {
-    g_autoptr(GHashTable) scope = scope_new();
-    Number product = 1;
+    unsigned product = 1;
     for (const Lexeme *at = extents.first, *next; at + 2 < extents.end; at = next) {
         next = tokens_skip(at, extents.end);
-        g_autoptr(GString) text = g_string_new(nullptr);
-        expand(names, (Tokens){at + 1, next - 1}, text, 0);
-        Number extent = 0;
-        if (!expression_integer(text->str, scope, &extent, nullptr))
+        product *= evaluate(names, (Tokens){at + 1, next - 1});
+        if (product > DRAFT_ARG_LIMIT)
             return 0;
-        product *= extent;
     }
-    return product >= 1 && product <= DRAFT_ARG_LIMIT ? (unsigned)product : 0;
+    return product;
 }
 
 static void describe(Names *names, const Declaration *declaration, DraftArg *arg, unsigned depth);
@@ -204,6 +217,7 @@ static void describe(Names *names, const Declaration *declaration, DraftArg *arg
         return;
     if (declaration_builtin_type(declaration->type, &arg->type, &arg->lanes)) {
         arg->kind = DRAFT_VALUE;
+        arg->is_bool = g_str_equal(declaration->type, "bool");
         if (arg->lanes % 2 == 0)
             arg->alignment = MIN(arg->lanes * (unsigned)value_size(arg->type), 16);
     } else if (body) {
@@ -268,6 +282,88 @@ static void describe_kernel(Names *names, const KernelDeclaration *found, const 
     }
 }
 
+static bool is_thrice(const Lexeme *at, const Lexeme *end, const char *bracket)
+{
+    return at + 2 < end && lexeme_is(at, bracket) && lexeme_is(at + 1, bracket) &&
+           lexeme_is(at + 2, bracket);
+}
+
+/* What the nearest "name(...)" or "name = ...;" before `use` gives the variable. */
+static Tokens find_initialiser(Tokens text, const Lexeme *use)
+{
+    g_autofree char *name = lexeme_text(use);
+    for (const Lexeme *at = use; at-- > text.first;) {
+        if (lexeme_is(at, name) && (lexeme_is(at + 1, "(") || lexeme_is(at + 1, "{")))
+            return (Tokens){at + 1, tokens_skip(at + 1, use)};
+        if (lexeme_is(at, name) && lexeme_is(at + 1, "="))
+            return (Tokens){at + 2, statement_end(at, use)};
+    }
+    return (Tokens){use, use + 1};
+}
+
+/* `block` is a number, a dim3 or a variable that holds either. */
+static void read_block(const Names *names, Tokens text, Tokens block, DraftKernel *kernel)
+{
+    if (block.end == block.first + 1)
+        block = find_initialiser(text, block.first);
+    block.first += block.first < block.end && lexeme_is(block.first, "dim3");
+    if (block.first + 2 < block.end && tokens_skip(block.first, block.end) == block.end)
+        block = (Tokens){block.first + 1, block.end - 1};
+    g_autoptr(GArray) sides = tokens_split(block);
+    uint32_t found[3] = {};
+    uint64_t threads = sides->len >= 1 && sides->len <= G_N_ELEMENTS(found);
+    for (guint i = 0; threads && i < sides->len; i++)
+        threads *= found[i] = evaluate(names, g_array_index(sides, Tokens, i));
+    if (threads && threads <= BLOCK_THREAD_LIMIT)
+        memcpy(kernel->block, found, sizeof found);
+}
+
+/* The file's first name<<<grid, block, shared>>>(...) is better than any guess. */
+static void read_host_launch(const Names *names, Tokens text, const char *name, DraftKernel *kernel)
+{
+    for (const Lexeme *at = text.first; at + 1 < text.end; at++) {
+        if (!lexeme_is(at, name))
+            continue;
+        const Lexeme *open = at + 1;
+        if (lexeme_is(open, "<") && !is_thrice(open, text.end, "<"))
+            open = tokens_skip(open, text.end);
+        if (!is_thrice(open, text.end, "<"))
+            continue;
+        const Lexeme *close = open + 3;
+        while (close < text.end && !is_thrice(close, text.end, ">"))
+            close++;
+        if (close + 3 >= text.end)
+            return;
+        kernel->host_launch = tokens_text((Tokens){at, tokens_skip(close + 3, text.end)});
+        g_autoptr(GArray) parts = tokens_split((Tokens){open + 3, close});
+        if (parts->len > 1)
+            read_block(names, text, g_array_index(parts, Tokens, 1), kernel);
+        kernel->has_dynamic_shared |=
+            parts->len > 2 && !lexeme_is(g_array_index(parts, Tokens, 2).first, "0");
+        return;
+    }
+}
+
+/* Tokens leave attributes out, so this reads the text. */
+static void read_launch_bounds(const Names *names, const char *text, const char *name,
+                               DraftKernel *kernel)
+{
+    g_autoptr(GArray) bound = nullptr;
+    g_autofree char *limit = nullptr;
+    for (Lexeme word; !bound && lexer_next(&text, &word);) {
+        if (lexeme_is(&word, "__launch_bounds__") && lexer_next(&text, &word)) {
+            g_free(limit);
+            limit = g_strndup(text, strcspn(text, ",)"));
+        } else if (lexeme_is(&word, "{") || lexeme_is(&word, ";")) {
+            g_clear_pointer(&limit, g_free);
+        } else if (limit && lexeme_is(&word, name)) {
+            bound = tokens_read(limit);
+        }
+    }
+    if (bound && !kernel->has_rows)
+        kernel->block[0] = MIN(evaluate(names, tokens_all(bound)), BLOCK_THREAD_LIMIT);
+}
+
 /* An array becomes a buffer, whose count stays an expression for the user to resolve if it is not
  * plain. */
 static void add_variables(Names *names, Tokens statement, DraftKernel *kernel)
@@ -330,6 +426,10 @@ bool draft_read_cuda(const Source *source, const char *wanted, GPtrArray *kernel
         DraftKernel *kernel = draft_add_kernel(kernels, declaration->name);
         if (draft_is_wanted(kernels, wanted)) {
             describe_kernel(&names, declaration, wanted, kernel);
+            const char *colon = strrchr(kernel->name, ':'),
+                       *bare = colon ? colon + 1 : kernel->name;
+            read_launch_bounds(&names, g_bytes_get_data(flat->text, nullptr), bare, kernel);
+            read_host_launch(&names, tokens_all(lexemes), bare, kernel);
             find_variables(&names, tokens_all(lexemes), kernel);
         }
     }

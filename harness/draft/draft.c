@@ -33,6 +33,7 @@ static void kernel_free(void *data)
     DraftKernel *kernel = data;
     g_free(kernel->name);
     g_free(kernel->entry);
+    g_free(kernel->host_launch);
     g_ptr_array_unref(kernel->args);
     g_ptr_array_unref(kernel->variables);
     g_free(kernel);
@@ -123,14 +124,18 @@ static void append_quoted(GString *text, const char *before, const char *value, 
     g_string_append_printf(text, "%s%s%s", before, quoted, after);
 }
 
+static void append_on_one_line(GString *text, const char *code)
+{
+    g_autofree char *valid = g_str_to_ascii(code, "C");
+    g_string_append_printf(text, " %s", g_strdelimit(valid, "\r\n\t\f\v", ' '));
+}
+
 static void append_comment(GString *text, const DraftArg *arg)
 {
     if (arg->comment || arg->type_is_guess)
         g_string_append(text, "  #");
-    if (arg->comment) {
-        g_autofree char *valid = g_str_to_ascii(arg->comment, "C");
-        g_string_append_printf(text, " %s", g_strdelimit(valid, "\r\n\t\f\v", ' '));
-    }
+    if (arg->comment)
+        append_on_one_line(text, arg->comment);
     g_string_append(text, arg->type_is_guess ? " (check the type)\n" : "\n");
 }
 
@@ -171,6 +176,7 @@ static void append_arg(GString *text, const DraftArg *arg, const char *count, in
         if (arg->lanes > 1)
             g_string_append_printf(text, " * %u", arg->lanes);
         g_string_append(text, roles[arg->role]);
+        g_string_append(text, arg->is_bool ? ", range: [0, 1]" : "");
         break;
     case DRAFT_NULL:
         g_string_append(text, ", type: pointer");
@@ -235,6 +241,11 @@ static void append_launch(GString *text, const DraftKernel *kernel, const char *
 {
     const uint32_t *block = kernel->block;
     uint32_t threads = block[0] ? block[0] : 256;
+    if (kernel->host_launch) {
+        g_string_append(text, "# The host runs");
+        append_on_one_line(text, kernel->host_launch);
+        g_string_append_c(text, '\n');
+    }
     if (block[1] > 1 || block[2] > 1)
         g_string_append_printf(text, "launch: {grid: [2, 2], block: [%u, %u, %u]", block[0],
                                block[1], MAX(block[2], 1));

@@ -26,6 +26,7 @@ typedef struct {
     unsigned alignment; /* 0 is the natural one */
     BufferRole role;
     bool type_is_guess;
+    bool is_bool;      /* any value but 0 and 1 is undefined */
     GPtrArray *fields; /* DraftArg */
 } DraftArg;
 
@@ -37,6 +38,7 @@ typedef struct {
     bool has_rows;        /* it reads threadIdx.y */
     bool has_dynamic_shared;
     uint32_t block[3]; /* what it demands; 0 where it does not say */
+    char *host_launch; /* the statement that launches it; may be null */
     unsigned side;     /* if not 0, the value of DRAFT_SIDE, which amounts use */
 } DraftKernel;
 

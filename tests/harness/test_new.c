@@ -43,6 +43,25 @@ Test(new, reads_a_whole_cuda_program)
     assert_contains(text, "{name: scale, type: f64, value: 0.5}");
 }
 
+Test(new, takes_the_block_from_the_host_code_or_the_launch_bounds)
+{
+    fixture_write("a.cu", "#define WIDTH 16\nconstexpr int rows = WIDTH / 4;\n"
+                          "template <int N> __global__ void tiled(bool *mask) {}\n"
+                          "__launch_bounds__(WIDTH * 8, 2) __global__ void bounded(int *x) {}\n"
+                          "__global__ void loose(int *x) {}\n"
+                          "void run(int n) { dim3 grid(n), threads(WIDTH, rows);\n"
+                          "  tiled<4><<<grid, threads, n * 4>>>(nullptr);\n"
+                          "  loose<<<1, n, 0>>>(nullptr); }\n");
+    g_autofree char *tiled = draft("a.cu", "kernel.yaml");
+    assert_contains(tiled, "# The host runs tiled<4><<<grid, threads, n * 4>>>(nullptr)\n");
+    assert_contains(tiled, "block: [16, 4, 1], shared_bytes");
+    assert_contains(tiled, "role: inout, range: [0, 1]}");
+    g_autofree char *bounded = draft("a.cu --force --entry bounded", "kernel.yaml");
+    assert_contains(bounded, "block: 128}");
+    g_autofree char *loose = draft("a.cu --force --entry loose", "kernel.yaml");
+    assert_contains(loose, "block: 256}");
+}
+
 Test(new, reads_ir)
 {
     fixture_write("k.ll", "%S = type { i8, [2 x i64] }\ndefine void @helper() {\n}\n"
