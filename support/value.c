@@ -45,9 +45,7 @@ int value_fraction_bits(ValueType type)
 
 uint64_t value_load(ValueType type, const void *elements, size_t index)
 {
-    uint64_t bits = 0;
-    memcpy(&bits, (const char *)elements + index * value_size(type), value_size(type));
-    return bits;
+    return bits_load((const char *)elements + index * value_size(type), value_size(type));
 }
 
 void value_store(ValueType type, void *elements, size_t index, uint64_t bits)

@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 typedef enum {
     VALUE_I8,
@@ -31,6 +32,20 @@ bool value_is_signed_integer(ValueType type);
 
 /* The stored fraction bits of a floating-point type: 23 for f32. */
 int value_fraction_bits(ValueType type);
+
+/* Up to 8 bytes. The usual sizes become one load each, where memcpy would be a call and a stall. */
+static inline uint64_t bits_load(const void *bytes, size_t size_bytes)
+{
+    uint64_t wide = 0;
+    uint32_t narrow;
+    if (size_bytes == sizeof narrow)
+        return *(uint32_t *)memcpy(&narrow, bytes, sizeof narrow);
+    if (size_bytes == sizeof wide)
+        return *(uint64_t *)memcpy(&wide, bytes, sizeof wide);
+    for (size_t i = 0; i < size_bytes; i++)
+        wide |= (uint64_t)((const uint8_t *)bytes)[i] << 8 * i;
+    return wide;
+}
 
 uint64_t value_load(ValueType type, const void *elements, size_t index);
 void value_store(ValueType type, void *elements, size_t index, uint64_t bits);

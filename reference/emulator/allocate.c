@@ -3,6 +3,7 @@
  * its path through the interpreter. Lanes part and meet only between basic blocks. */
 #include <string.h>
 
+#include "reference/emulator/copy_loop.h"
 #include "reference/emulator/decoder.h"
 
 enum {
@@ -222,5 +223,10 @@ void allocate_function(Decoder *decoder)
         allocate_op(&allocator, &ops[i], i);
     }
     link_ops(decoder, ops);
+    for (guint i = 0; i < decoder->drafts->len; i++) {
+        const Op *loop = copy_loop_find(function, &ops[i]);
+        if (loop)
+            ops[loop - ops].path = PATH_COPY_LOOP;
+    }
     function->ops = ops;
 }

@@ -1,4 +1,6 @@
-/* The inner loop, which runs straight-line code and the branches on which a strand agrees. */
+/* The inner loop, which runs straight-line code and plain branches. Where lanes part, those at the
+ * earliest op run first, as in warp.c. */
+#include "reference/emulator/copy_loop.h"
 #include "reference/emulator/machine.h"
 #include "reference/emulator/simd.h"
 
@@ -164,29 +166,79 @@ ALWAYS_INLINE void run_lanewise(Exec *x, const Op *op, bool in_place, bool check
         copy_lanes(x, real, x->scratch, op->quick[0].bits, x->mask);
 }
 
-/* Where all the lanes go, or null if the scheduler must decide. */
-ALWAYS_INLINE const Op *follow_branch(Exec *x, const Op *op, const Op *limit, bool checked)
+/* Lanes that have parted at a branch, and wait at `op` while others run. */
+typedef struct {
+    const Op *op;
+    uint32_t lanes;
+} Parked;
+
+/* The lanes of the strand under way that do not run now, the earliest op last. */
+typedef struct {
+    uint32_t count;
+    Parked all[WARP_LANES];
+} Parking;
+
+ALWAYS_INLINE void park(Parking *parking, const Op *op, uint32_t lanes)
 {
-    const Op *to = op->target;
+    uint32_t at = parking->count;
+    while (at > 0 && parking->all[at - 1].op < op)
+        at--;
+    if (at > 0 && parking->all[at - 1].op == op) {
+        parking->all[at - 1].lanes |= lanes;
+        return;
+    }
+    for (uint32_t i = parking->count++; i > at; i--) {
+        parking->all[i].op = parking->all[i - 1].op;
+        parking->all[i].lanes = parking->all[i - 1].lanes;
+    }
+    parking->all[at].op = op;
+    parking->all[at].lanes = lanes;
+}
+
+/* Where the lanes of x->mask, which it may change, go next. Null if the scheduler must decide. */
+ALWAYS_INLINE const Op *follow_branch(Exec *x, const Op *op, const Op *limit, Parking *parking,
+                                      bool checked)
+{
+    const Op *to = op->target, *later = nullptr;
+    uint32_t lanes = x->mask;
     if (op->guard.type != PTX_NO_TYPE) {
-        Taint taint = exec_register(x, op->guard)->taint & x->mask;
+        Taint taint = exec_register(x, op->guard)->taint & lanes;
         if (checked && (taint[0] | taint[1] | taint[2] | taint[3]))
             return nullptr;
         uint32_t taken = guard_lanes_body(x);
-        if (taken && taken != x->mask)
-            return nullptr;
-        to = taken ? to : op->next;
+        if (!taken) {
+            to = op->next;
+        } else if (taken != lanes) {
+            lanes = to < op->next ? taken : lanes & ~taken;
+            later = MAX(to, op->next);
+            to = MIN(to, op->next);
+        }
     }
     const Worker *worker = worker_of(x);
     if (to <= op ? worker->polled || x->block->steps >= worker->slice_end : limit && to >= limit)
         return nullptr;
+    if (later && worker->polled)
+        return nullptr;
     x->block->steps += op->cost;
+    if (later)
+        park(parking, later, x->mask & ~lanes);
+    if (parking->count > 0 && parking->all[parking->count - 1].op <= to) {
+        if (parking->all[parking->count - 1].op < to) {
+            park(parking, to, lanes);
+            lanes = 0;
+        }
+        parking->count--;
+        to = parking->all[parking->count].op;
+        lanes |= parking->all[parking->count].lanes;
+    }
+    x->mask = lanes;
     return to;
 }
 
-ALWAYS_INLINE const Op *run_ops(Exec *x, const Op *op, const Op *limit, bool checked)
+ALWAYS_INLINE const Op *run_ops(Exec *x, const Op *op, const Op *limit, Parking *parking,
+                                bool checked)
 {
-    const bool whole = x->mask == x->frame->lanes;
+    bool whole = x->mask == x->frame->lanes;
     for (;;) {
         x->op = op;
         if (op->path == PATH_TEMPORARY || (op->path == PATH_LANEWISE && whole)) {
@@ -194,36 +246,54 @@ ALWAYS_INLINE const Op *run_ops(Exec *x, const Op *op, const Op *limit, bool che
         } else if (op->path == PATH_LANEWISE) {
             run_lanewise(x, op++, false, checked);
         } else if (op->path == PATH_BRANCH) {
-            const Op *to = follow_branch(x, op, limit, checked);
+            const Op *to = follow_branch(x, op, limit, parking, checked);
             if (!to)
                 return op;
+            whole = x->mask == x->frame->lanes;
             op = to;
         } else if (op->path == PATH_CONTROL) {
             return op;
         } else {
+            const Op *next = op + 1;
             if (op->path == PATH_EFFECT) {
                 bind_quick(x, op);
                 op->run(x);
+            } else if (op->path == PATH_COPY_LOOP) {
+                if (!(next = copy_loop_run(x, op))) {
+                    next = op + 1;
+                    run_lanewise(x, op, true, checked);
+                }
             } else {
                 run_general(x);
             }
             if (x->stopped)
                 return op;
-            op++;
+            op = next;
         }
     }
 }
 
-VECTOR_FUNCTION(const Op *, run_unobserved, (Exec * x, const Op *op, const Op *limit),
-                (x, op, limit))
+VECTOR_FUNCTION(const Op *, run_unobserved, (Exec * x, const Strand *strand, const Op *limit),
+                (x, strand, limit))
 {
-    return x->checked ? run_ops(x, op, limit, true) : run_ops(x, op, limit, false);
+    Parking parking;
+    parking.count = 0;
+    const Op *op = x->checked ? run_ops(x, strand->op, limit, &parking, true)
+                              : run_ops(x, strand->op, limit, &parking, false);
+    for (uint32_t i = 0; i < parking.count; i++) {
+        Strand rest = *strand;
+        rest.op = parking.all[i].op;
+        rest.lanes = parking.all[i].lanes;
+        warp_add_strand(x->warp, rest);
+    }
+    return op;
 }
 
-const Op *interpret(Exec *x, const Op *op, const Op *limit)
+const Op *interpret(Exec *x, const Strand *strand, const Op *limit)
 {
     if (!x->machine->observer)
-        return run_unobserved(x, op, limit);
+        return run_unobserved(x, strand, limit);
+    const Op *op = strand->op;
     for (; op->path < PATH_BRANCH; op++) {
         x->op = op;
         run_general(x);

@@ -267,10 +267,10 @@ uint32_t lanes_alike(const Register *reg, unsigned width, uint32_t lanes);
 void collective_arrive(Exec *x, Strand strand);
 void collective_check_warp(Exec *x);
 
-/* interpreter.c. Runs the lanes of x->mask from `op` on. Returns the first op that needs the
- * scheduler: not a branch that they all take alike, unless it reaches `limit` or ends their turn.
- */
-const Op *interpret(Exec *x, const Op *op, const Op *limit);
+/* interpreter.c. Runs a strand that `x` has entered. Returns the first op that needs the
+ * scheduler, which a branch does if it reaches `limit` or ends their turn. x->mask is then the
+ * lanes at that op; any others have become strands of the warp. */
+const Op *interpret(Exec *x, const Strand *strand, const Op *limit);
 /* Points x->s and x->d at the real registers of x->op. */
 void exec_bind(Exec *x);
 /* The lanes of x->mask that pass the guard of x->op. */

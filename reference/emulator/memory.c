@@ -92,10 +92,32 @@ void memory_put(Exec *x, const Access *access, const Area *area, uint32_t lane, 
         }                                                                                          \
     } while (0)
 
-static void gather(const uint8_t *bytes, const uint64_t *addresses, uint64_t bias, uint32_t lanes,
-                   unsigned size_bytes, Register *to)
+/* Whether the whole warp accesses whole words side by side, just as a register holds them. */
+ALWAYS_INLINE bool is_row(const uint64_t *addresses, uint32_t lanes, unsigned size_bytes)
+{
+    if (lanes != ALL_LANES || size_bytes < WORD_BYTES ||
+        addresses[WARP_LANES - 1] - addresses[0] != (WARP_LANES - 1) * (uint64_t)size_bytes)
+        return false;
+    uint64_t differences = 0;
+    EACH_LANE (lane)
+        differences |= (addresses[lane] - (uint64_t)lane * size_bytes) ^ addresses[0];
+    return differences == 0;
+}
+
+ALWAYS_INLINE void copy_row(void *to, const void *from, unsigned size_bytes)
 {
     if (size_bytes == 8)
+        memcpy(to, from, sizeof(uint64_t[WARP_LANES]));
+    else
+        memcpy(to, from, sizeof(uint32_t[WARP_LANES]));
+}
+
+ALWAYS_INLINE void gather(const uint8_t *bytes, const uint64_t *addresses, uint64_t bias,
+                          uint32_t lanes, unsigned size_bytes, Register *to)
+{
+    if (is_row(addresses, lanes, size_bytes))
+        copy_row(to->u64, bytes + (addresses[0] + bias), size_bytes);
+    else if (size_bytes == 8)
         GATHER(uint64_t, to->u64);
     else if (size_bytes == 4)
         GATHER(uint32_t, to->u32);
@@ -111,10 +133,12 @@ static void gather(const uint8_t *bytes, const uint64_t *addresses, uint64_t bia
         memcpy(bytes + (addresses[lane] + bias), &value, sizeof value);                            \
     }
 
-static void scatter(uint8_t *bytes, const uint64_t *addresses, uint64_t bias, uint32_t lanes,
-                    unsigned size_bytes, const Register *from)
+ALWAYS_INLINE void scatter(uint8_t *bytes, const uint64_t *addresses, uint64_t bias, uint32_t lanes,
+                           unsigned size_bytes, const Register *from)
 {
-    if (size_bytes == 8)
+    if (is_row(addresses, lanes, size_bytes))
+        copy_row(bytes + (addresses[0] + bias), from->u64, size_bytes);
+    else if (size_bytes == 8)
         SCATTER(uint64_t, from->u64)
     else if (size_bytes == 4)
         SCATTER(uint32_t, from->u32)

@@ -100,7 +100,7 @@ VECTOR_HANDLER(load_parameter)
         load(x);
         return;
     }
-    const uint64_t bits = region_get(parameters, offset, size_bytes).bits;
+    const uint64_t bits = bits_load(parameters->bytes + offset, size_bytes);
     if (size_bytes == 8)
         BLEND64(x->d[0]->u64, x->mask, bits);
     else

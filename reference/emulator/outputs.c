@@ -70,10 +70,10 @@ void outputs_check(Machine *machine)
  * even one that was not written. */
 static GBytes *element_flags(const Region *region, const Buffer *buffer, unsigned steered)
 {
-    size_t count = buffer_count(buffer);
+    size_t count = buffer_count(buffer), size = value_size(buffer->type);
     uint8_t *flags = g_malloc(count);
     for (size_t i = 0; i < count; i++) {
-        uint64_t marks = value_load(buffer->type, region->marks, i) | steered;
+        uint64_t marks = bits_load(region->marks + i * size, size) | steered;
         flags[i] = (uint8_t)((marks & EACH_BYTE(BYTE_WRITTEN) ? ELEMENT_WRITTEN : 0) |
                              (marks & EACH_BYTE(MARK_CHOICE) ? ELEMENT_CHOICE : 0) |
                              (marks & EACH_BYTE(MARK_ORDER) ? ELEMENT_ORDER : 0));

@@ -130,6 +130,7 @@ typedef enum {
     PATH_LANEWISE,
     PATH_EFFECT,
     PATH_GENERAL,
+    PATH_COPY_LOOP, /* a PATH_TEMPORARY that starts the loop of copy_loop.h */
     PATH_BRANCH,
     PATH_CONTROL, /* any other end of a basic block, collectives included */
 } Path;

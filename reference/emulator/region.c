@@ -1,7 +1,10 @@
 /* A stretch of memory, with the taints of its bytes. */
 #include <string.h>
+#include <sys/mman.h>
 
 #include "reference/emulator/machine.h"
+
+static constexpr size_t HUGE_PAGE_BYTES = 2 << 20;
 
 bool region_init(Region *region, const char *name, uint64_t size_bytes, bool has_marks)
 {
@@ -9,6 +12,11 @@ bool region_init(Region *region, const char *name, uint64_t size_bytes, bool has
                        .size_bytes = size_bytes,
                        .bytes = g_try_malloc0(size_bytes + 1),
                        .marks = has_marks ? g_try_malloc0(2 * size_bytes + 1) : nullptr};
+    /* Page faults are most of what a pass over a large buffer costs. */
+    if (region->bytes && size_bytes >= 2 * HUGE_PAGE_BYTES) {
+        size_t skipped = -(uintptr_t)region->bytes % HUGE_PAGE_BYTES;
+        madvise(region->bytes + skipped, size_bytes - skipped, MADV_HUGEPAGE);
+    }
     if (region->marks)
         region->suspect_bits = region->marks + size_bytes;
     return region->bytes && (region->marks || !has_marks);
@@ -30,8 +38,7 @@ void region_mark_undefined(Region *region)
 
 Datum region_get(const Region *region, uint64_t offset, unsigned size_bytes)
 {
-    Datum datum = {};
-    memcpy(&datum.bits, region->bytes + offset, size_bytes);
+    Datum datum = {.bits = bits_load(region->bytes + offset, size_bytes)};
     for (unsigned i = 0; region->marks && i < size_bytes; i++) {
         unsigned marks = region->marks[offset + i];
         datum.marks |= marks & MARK_ALL;

@@ -249,7 +249,8 @@ Turn warp_run(Exec *x)
             warp_add_strand(warp, strand);
             return TURN_BUSY;
         }
-        x->op = strand.op = interpret(x, strand.op, limit);
+        x->op = strand.op = interpret(x, &strand, limit);
+        strand.lanes = x->mask;
         if (!x->stopped)
             end_block(x, strand);
         if (x->stopped)
