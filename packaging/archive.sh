@@ -8,7 +8,7 @@ name=$("$build/diffkern" --version | tr ' ' -)-linux-$(uname -m)
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 
-"${MESON:-meson}" install -C "$build" --no-rebuild --quiet --destdir "$stage/root"
+"${MESON:-meson}" install -C "$build" --no-rebuild --quiet --destdir "$stage/root" >&2
 program=$(find "$stage/root" -type f -path '*/bin/diffkern')
 mv "${program%/bin/diffkern}" "$stage/$name"
 strip "$stage/$name/bin/diffkern"
