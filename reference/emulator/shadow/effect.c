@@ -2,10 +2,6 @@
  * what the operation does to errors; infinities, NaNs and subnormals are settled here, for all. */
 #include "reference/emulator/shadow/tracker.h"
 
-#define FOUR_BITS(first) 1u << (first), 2u << (first), 4u << (first), 8u << (first)
-const uint32_t lane_bits[WARP_LANES] = {FOUR_BITS(0),  FOUR_BITS(4),  FOUR_BITS(8),  FOUR_BITS(12),
-                                        FOUR_BITS(16), FOUR_BITS(20), FOUR_BITS(24), FOUR_BITS(28)};
-
 /* Rows are kept below this, so that no product of them overflows a float. */
 static constexpr float ROW_LIMIT = 1e18f;
 
@@ -295,22 +291,29 @@ ALWAYS_INLINE void weigh(const Tracker *t, const Operand *const *operands, unsig
                          const double *const *slopes, Weights *weights)
 {
     const Effect *effect = &t->effect;
-    uint32_t lanes = 0;
+    /* One loop for all of this would not be vectorised. */
+    alignas(64) double parts[MAX_OPERANDS][WARP_LANES], scales[WARP_LANES];
     EACH_LANE (lane) {
-        double parts[MAX_OPERANDS], scale = effect->random[lane] + fabs(effect->steady[lane]);
+        double scale = effect->random[lane] + fabs(effect->steady[lane]);
         _Pragma("GCC unroll 3") for (unsigned i = 0; i < count; i++)
         {
             double part = slopes[i][lane] * operands[i]->sigma[lane];
-            parts[i] = (slopes[i][lane] == 0) | (operands[i]->sigma[lane] == 0) ? 0 : part;
-            scale += fabs(parts[i]);
+            parts[i][lane] = (slopes[i][lane] == 0) | (operands[i]->sigma[lane] == 0) ? 0 : part;
+            scale += fabs(parts[i][lane]);
         }
-        lanes |= scale != 0 ? lane_bits[lane] : 0;
+        scales[lane] = scale;
+    }
+    uint32_t lanes = 0;
+    EACH_LANE (lane)
+        lanes |= lane_bits[lane] & -(uint32_t)(scales[lane] != 0);
+    EACH_LANE (lane) {
+        double scale = scales[lane];
         bool is_known = scale < 0x1p1000;
         scale = scale < TINY_SIGMA ? TINY_SIGMA : scale;
         double inverse = 1 / scale;
         weights->scale[lane] = is_known ? scale : INFINITY;
         _Pragma("GCC unroll 3") for (unsigned i = 0; i < count; i++) weights->operand[i][lane] =
-            (float)(is_known ? parts[i] * inverse : 0);
+            (float)(is_known ? parts[i][lane] * inverse : 0);
         double random = effect->random[lane] * inverse, steady = effect->steady[lane] * inverse;
         weights->random[lane] = (float)(is_known ? random : 0);
         weights->steady[lane] = (float)(is_known ? steady : 0);

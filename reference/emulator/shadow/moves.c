@@ -10,6 +10,11 @@ static unsigned cell_count(Slot slot)
 void follow_move(Tracker *t)
 {
     const Op *op = t->x->op;
+    if (op->source_count == 1 && op->destination_count == 1) {
+        destination_copy(t, 0, source_cells(t, 0),
+                         MIN(cell_count(op->sources[0]), cell_count(op->destinations[0])));
+        return;
+    }
     Cell pieces[4 * REGISTER_CELLS] = {};
     unsigned count = 0, next = 0;
     for (unsigned source = 0; source < MIN(op->source_count, 4u); source++) {
@@ -174,14 +179,45 @@ void follow_load(Tracker *t)
     }
 }
 
+static unsigned stored_count(const Op *op, unsigned size_bytes)
+{
+    return op->vector * (ptx_types[op->type[0]].bits / 8u) / size_bytes;
+}
+
 void follow_store(Tracker *t)
 {
     const Exec *x = t->x;
     unsigned first = x->op->address_source + 1u, size_bytes = x->op->sources[first].bits / 8;
-    unsigned count = x->op->vector * (ptx_types[x->op->type[0]].bits / 8u) / size_bytes;
-    for (unsigned index = 0; index < count; index++)
+    for (unsigned index = 0; index < stored_count(x->op, size_bytes); index++)
         storage_store(t, x->mask, x->address, index * size_bytes, size_bytes,
                       source_cells(t, first + index));
+}
+
+static Cell *frame_cells(Tracker *t, unsigned first, unsigned count)
+{
+    return stack_cells(t, t->x->frame->base + (uint32_t)t->x->op->offset + 2 * first, count);
+}
+
+void follow_frame_load(Tracker *t)
+{
+    const Op *op = t->x->op;
+    unsigned count = cell_count(op->destinations[0]);
+    for (unsigned index = 0; index < op->destination_count; index++)
+        destination_copy(t, index, frame_cells(t, index * count, count), count);
+}
+
+void follow_frame_store(Tracker *t)
+{
+    const Op *op = t->x->op;
+    unsigned first = op->address_source + 1u, count = cell_count(op->sources[first]);
+    for (unsigned index = 0; index < stored_count(op, 2 * count); index++) {
+        const Cell *cells = source_cells(t, first + index);
+        Cell *stack = frame_cells(t, index * count, count);
+        for (unsigned cell = 0; cell < count; cell++) {
+            if (stack[cell].lanes | cells[cell].lanes)
+                cell_assign(&stack[cell], cells[cell], t->x->mask);
+        }
+    }
 }
 
 void follow_copy_sign(Tracker *t)

@@ -15,6 +15,8 @@ typedef enum {
     PLAN_SHUFFLE,
     PLAN_LOAD,
     PLAN_STORE,
+    PLAN_FRAME_LOAD,
+    PLAN_FRAME_STORE,
     PLAN_COPY,
     PLAN_ATOMIC_SUM,
     PLAN_ATOMIC_CHOICE,
@@ -44,6 +46,8 @@ static const struct {
     [PLAN_SHUFFLE] = {.after = follow_shuffle, .reads_values = true, .only_carries = true},
     [PLAN_LOAD] = {.after = follow_load},
     [PLAN_STORE] = {.after = follow_store},
+    [PLAN_FRAME_LOAD] = {.after = follow_frame_load},
+    [PLAN_FRAME_STORE] = {.after = follow_frame_store},
     [PLAN_COPY] = {.after = follow_copy},
     [PLAN_ATOMIC_SUM] = {follow_atomic_sum_before, follow_atomic_sum, .reads_values = true},
     [PLAN_ATOMIC_CHOICE] = {follow_atomic_choice_before, follow_atomic_choice,
@@ -111,6 +115,10 @@ static Plan plan_for(const Op *op)
     };
     if (op->form && op->form->kind == FORM_CONTROL)
         return PLAN_NOTHING;
+    if (op->flags & FORM_ON_STACK && ptx_types[op->type[0]].bits >= CELL_BITS) {
+        if (is_named(op, "ld") || is_named(op, "st"))
+            return op->destination_count ? PLAN_FRAME_LOAD : PLAN_FRAME_STORE;
+    }
     for (size_t i = 0; i < G_N_ELEMENTS(by_name); i++) {
         if (is_named(op, by_name[i].name))
             return by_name[i].plan;
@@ -186,10 +194,9 @@ static void tracker_finish(Tracker *t)
 
 static inline Tracker *tracker_of(ShadowRun *run, Exec *x)
 {
-    void **state = observer_block_state(x);
-    if (G_UNLIKELY(!*state))
-        *state = tracker_start(run, x);
-    Tracker *t = *state;
+    Tracker *t = x->block->observed;
+    if (G_UNLIKELY(!t))
+        t = *observer_block_state(x) = tracker_start(run, x);
     t->x = x;
     return t;
 }

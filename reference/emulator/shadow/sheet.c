@@ -3,6 +3,12 @@
 
 #include <string.h>
 
+#include "reference/emulator/simd.h"
+
+#define FOUR_BITS(first) 1u << (first), 2u << (first), 4u << (first), 8u << (first)
+const uint32_t lane_bits[WARP_LANES] = {FOUR_BITS(0),  FOUR_BITS(4),  FOUR_BITS(8),  FOUR_BITS(12),
+                                        FOUR_BITS(16), FOUR_BITS(20), FOUR_BITS(24), FOUR_BITS(28)};
+
 enum {
     NOISE_BITS = 10,
     NOISE_COUNT = 1 << NOISE_BITS,
@@ -63,17 +69,31 @@ static Shadow sheet_get(const Sheet *sheet, uint32_t lane)
     return shadow;
 }
 
+[[gnu::target_clones("default", "avx2", "avx512f")]]
+static void blend(Sheet *to, const Sheet *old, const Sheet *fresh, uint32_t lanes)
+{
+#define BLEND_ROW(row)                                                                             \
+    EACH_LANE (lane) {                                                                             \
+        auto kept = old->row[lane];                                                                \
+        auto taken = fresh->row[lane];                                                             \
+        to->row[lane] = lanes & lane_bits[lane] ? taken : kept;                                    \
+    }
+    for (unsigned row = 0; row < ROW_COUNT; row++)
+        BLEND_ROW(rows[row])
+    BLEND_ROW(traits)
+    BLEND_ROW(sigma)
+    BLEND_ROW(bits)
+#undef BLEND_ROW
+}
+
 void cell_blend(Cell *cell, const Sheet *from, uint32_t lanes)
 {
-    cell_unshare(cell);
-    Sheet *to = cell->sheet;
-    FOR_LANES (lane, lanes) {
-        for (unsigned row = 0; row < ROW_COUNT; row++)
-            to->rows[row][lane] = from->rows[row][lane];
-        to->traits[lane] = from->traits[lane];
-        to->sigma[lane] = from->sigma[lane];
-        to->bits[lane] = from->bits[lane];
+    Sheet *old = cell->sheet;
+    if (old->references > 1) {
+        old->references--;
+        cell->sheet = sheet_new(old->pool);
     }
+    blend(cell->sheet, old, from, lanes);
 }
 
 Shadow cell_get(Cell cell, uint32_t lane)
@@ -81,33 +101,30 @@ Shadow cell_get(Cell cell, uint32_t lane)
     return cell.lanes >> lane & 1 ? sheet_get(cell.sheet, lane) : (Shadow){};
 }
 
-void cell_put(Cell *cell, SheetPool *pool, uint32_t lane, const Shadow *shadow)
+/* A sheet that is the cell's alone, for the caller to fill `lanes` of. */
+static Sheet *cell_open(Cell *cell, SheetPool *pool, uint32_t lanes)
 {
-    if (shadow->sigma == 0) {
-        cell_drop(cell, 1u << lane);
-        return;
-    }
     if (cell->sheet)
         cell_unshare(cell);
     else
         cell->sheet = sheet_new(pool);
-    cell->lanes |= 1u << lane;
-    sheet_put(cell->sheet, lane, shadow);
+    cell->lanes |= lanes;
+    return cell->sheet;
 }
 
-double format_roundoff(FloatFormat format)
+void cell_put(Cell *cell, SheetPool *pool, uint32_t lane, const Shadow *shadow)
 {
-    return 0.5 / (double)(UINT64_C(1) << float_fraction_bits(format));
+    if (shadow->sigma == 0)
+        cell_drop(cell, 1u << lane);
+    else
+        sheet_put(cell_open(cell, pool, 1u << lane), lane, shadow);
 }
 
-double format_least_normal(FloatFormat format)
+void cell_gather(Cell *cell, SheetPool *pool, uint32_t lanes, const Shadow *const *shadows)
 {
-    static const double least[] = {
-        [FLOAT_E4M3] = 0x1p-6,   [FLOAT_E5M2] = 0x1p-14,  [FLOAT_F16] = 0x1p-14,
-        [FLOAT_BF16] = 0x1p-126, [FLOAT_TF32] = 0x1p-126, [FLOAT_F32] = 0x1p-126,
-        [FLOAT_F64] = 0x1p-1022,
-    };
-    return least[format];
+    Sheet *sheet = cell_open(cell, pool, lanes);
+    FOR_LANES (lane, lanes)
+        sheet_put(sheet, lane, shadows[lane]);
 }
 
 void shadow_fit(Shadow *shadow, FloatFormat format, uint64_t bits)

@@ -48,6 +48,9 @@ typedef struct {
     uint32_t traits;
 } Shadow;
 
+/* 1 << lane, for loops that are to be vectorised. */
+extern const uint32_t lane_bits[WARP_LANES];
+
 typedef struct SheetPool SheetPool;
 
 /* A shadow for each lane. Its rows are finite in every lane, used or not. */
@@ -131,6 +134,9 @@ static inline void cell_move(Cell *cell, Cell *from, uint32_t lanes)
 Shadow cell_get(Cell cell, uint32_t lane);
 void cell_put(Cell *cell, SheetPool *pool, uint32_t lane, const Shadow *shadow);
 
+/* The same for several lanes, none of whose shadows is empty. */
+void cell_gather(Cell *cell, SheetPool *pool, uint32_t lanes, const Shadow *const *shadows);
+
 /* Adapts a shadow to the float that is found in its place, which may have been negated, or changed
  * by integer instructions. */
 void shadow_fit(Shadow *shadow, FloatFormat format, uint64_t bits);
@@ -150,8 +156,20 @@ static inline double shadow_reach(const Shadow *shadow)
 }
 
 /* Half the gap between floats at 1: the largest relative error of rounding to nearest. */
-double format_roundoff(FloatFormat format);
-double format_least_normal(FloatFormat format);
+static inline double format_roundoff(FloatFormat format)
+{
+    return 0.5 / (double)(UINT64_C(1) << float_fraction_bits(format));
+}
+
+static inline double format_least_normal(FloatFormat format)
+{
+    static const double least[] = {
+        [FLOAT_E4M3] = 0x1p-6,   [FLOAT_E5M2] = 0x1p-14,  [FLOAT_F16] = 0x1p-14,
+        [FLOAT_BF16] = 0x1p-126, [FLOAT_TF32] = 0x1p-126, [FLOAT_F32] = 0x1p-126,
+        [FLOAT_F64] = 0x1p-1022,
+    };
+    return least[format];
+}
 
 /* WARP_LANES random numbers of mean 0 and variance 1 for each sample, in shared memory. */
 void noise_draw(Rng *rng, const float *samples[NOISE_SAMPLES]);

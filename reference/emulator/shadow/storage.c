@@ -15,13 +15,8 @@ struct Ledger {
     Shadow *chunks[][REGISTER_CELLS];
 };
 
-static const Cell no_cells[REGISTER_CELLS];
-
-FrameCells *tracker_frame(Tracker *t)
+FrameCells *frame_cells_start(Tracker *t)
 {
-    void **state = observer_frame_state(t->x);
-    if (G_LIKELY(*state))
-        return *state;
     FrameCells *frame = t->spare_frames;
     if (frame)
         t->spare_frames = frame->next_spare;
@@ -37,7 +32,7 @@ FrameCells *tracker_frame(Tracker *t)
         frame->in_use = g_malloc0(frame->capacity);
         frame->cells = g_malloc0_n(frame->capacity, sizeof *frame->cells);
     }
-    return *state = frame;
+    return *observer_frame_state(t->x) = frame;
 }
 
 void frame_cells_release(FrameCells *frame)
@@ -81,12 +76,6 @@ void warp_cells_release(WarpCells *warp)
     g_free(warp);
 }
 
-const Cell *source_cells(Tracker *t, unsigned index)
-{
-    Slot slot = t->x->op->sources[index];
-    return slot.bank == BANK_FRAME ? tracker_frame(t)->cells[slot_index(slot)] : no_cells;
-}
-
 Cell *slot_cells(Tracker *t, Slot slot)
 {
     if (slot.bank != BANK_FRAME)
@@ -96,34 +85,40 @@ Cell *slot_cells(Tracker *t, Slot slot)
     return frame->cells[slot_index(slot)];
 }
 
-void destination_take(Tracker *t, unsigned index, Cell *cells)
+void destination_copy(Tracker *t, unsigned index, const Cell *cells, unsigned count)
 {
     Slot slot = t->x->op->destinations[index];
-    Cell *own = slot_cells(t, slot);
-    uint32_t lanes = 0;
+    if (slot.bank != BANK_FRAME)
+        return;
+    FrameCells *frame = tracker_frame(t);
+    uint32_t mask = t->x->mask, held = 0;
+    if (!frame->in_use[slot_index(slot)]) {
+        for (unsigned cell = 0; cell < count; cell++)
+            held |= cells[cell].lanes;
+        if (!held)
+            return;
+    }
+    /* Nothing reads the other lanes of a temporary, and to keep them would take a blend. */
+    uint32_t lanes = t->x->op->path == PATH_TEMPORARY ? ALL_LANES : mask;
+    Cell *own = frame->cells[slot_index(slot)];
+    held = 0;
     for (unsigned cell = 0; cell < REGISTER_CELLS; cell++) {
-        if (own) {
-            cell_assign(&own[cell], cells[cell], t->x->mask);
-            lanes |= own[cell].lanes;
-        }
-        cell_drop(&cells[cell], ALL_LANES);
+        Cell from = cell < count ? (Cell){cells[cell].sheet, cells[cell].lanes & mask} : (Cell){};
+        if (from.lanes | own[cell].lanes)
+            cell_assign(&own[cell], from, lanes);
+        held |= own[cell].lanes;
     }
-    if (own && !lanes)
-        tracker_frame(t)->in_use[slot_index(slot)] = false;
+    frame->in_use[slot_index(slot)] = held != 0;
 }
 
-void destinations_drop(Tracker *t)
+void destination_take(Tracker *t, unsigned index, Cell *cells)
 {
-    const Op *op = t->x->op;
-    const FrameCells *frame = tracker_frame(t);
-    for (unsigned i = 0; i < op->destination_count; i++) {
-        Slot slot = op->destinations[i];
-        if (slot.bank == BANK_FRAME && frame->in_use[slot_index(slot)])
-            destination_take(t, i, (Cell[REGISTER_CELLS]){});
-    }
+    destination_copy(t, index, cells, REGISTER_CELLS);
+    for (unsigned cell = 0; cell < REGISTER_CELLS; cell++)
+        cell_drop(&cells[cell], ALL_LANES);
 }
 
-Cell *stack_cells(Tracker *t, uint64_t offset, size_t count)
+Cell *stack_cells_grow(Tracker *t, uint64_t offset, size_t count)
 {
     WarpCells *warp = tracker_warp(t);
     size_t end = offset / 2 + count;
@@ -174,11 +169,6 @@ const Shadow *ledger_find(const Ledger *ledger, uint64_t offset)
 {
     const Shadow *entry = ledger ? ledger_entry((Ledger *)ledger, offset, false) : nullptr;
     return entry && entry->sigma != 0 ? entry : nullptr;
-}
-
-static bool ledger_is_empty(const Ledger *ledger)
-{
-    return !g_atomic_int_get(&ledger->planes_in_use);
 }
 
 static Ledger *ledger_of(Tracker *t, Place place)
@@ -249,6 +239,28 @@ static uint32_t lanes_with_cells(uint32_t lanes, const uint64_t *addresses, unsi
     return lanes;
 }
 
+/* Whether any lane's cell, `offset` into its access, is in a plane that has ever held a shadow. The
+ * accesses are aligned, so they lie a multiple of their size apart. */
+static bool may_hold_shadows(const Group *group, unsigned offset, unsigned size_bytes)
+{
+    unsigned planes = (unsigned)g_atomic_int_get(&group->ledger->planes_in_use);
+    unsigned plane = (group->place.offset + offset) / 2 % REGISTER_CELLS;
+    return planes & (size_bytes == 8 ? 1u << plane : size_bytes == 4 ? 0x5u << plane % 2 : 0xfu);
+}
+
+static void ledger_load(Tracker *t, const Group *group, const uint64_t *addresses, unsigned offset,
+                        Cell *cell)
+{
+    const Shadow *entries[WARP_LANES];
+    uint32_t found = 0;
+    FOR_LANES (lane, group->lanes) {
+        entries[lane] = ledger_entry(group->ledger, addresses[lane] - group->base + offset, false);
+        found |= (uint32_t)(entries[lane] && entries[lane]->sigma != 0) << lane;
+    }
+    if (found)
+        cell_gather(cell, &t->sheets, found, entries);
+}
+
 void storage_load(Tracker *t, uint32_t lanes, const uint64_t *addresses, unsigned offset,
                   unsigned size_bytes, Cell *cells)
 {
@@ -260,23 +272,15 @@ void storage_load(Tracker *t, uint32_t lanes, const uint64_t *addresses, unsigne
             for (unsigned cell = 0; cell < count; cell++)
                 cell_assign(&cells[cell], stack[cell], group.lanes);
         }
-        if (!group.ledger || ledger_is_empty(group.ledger))
-            continue;
-        FOR_LANES (lane, group.lanes) {
-            for (unsigned cell = 0; cell < count; cell++) {
-                const Shadow *entry =
-                    ledger_entry(group.ledger, addresses[lane] - group.base + 2 * cell, false);
-                if (entry && entry->sigma != 0)
-                    cell_put(&cells[cell], &t->sheets, lane, entry);
-            }
+        for (unsigned cell = 0; group.ledger && cell < count; cell++) {
+            if (may_hold_shadows(&group, 2 * cell, size_bytes))
+                ledger_load(t, &group, addresses, 2 * cell, &cells[cell]);
         }
     }
 }
 
 static void ledger_store(const Group *group, const uint64_t *addresses, unsigned offset, Cell cell)
 {
-    if (!(cell.lanes & group->lanes) && ledger_is_empty(group->ledger))
-        return;
     FOR_LANES (lane, group->lanes) {
         bool has_shadow = cell.lanes >> lane & 1;
         Shadow *entry =
@@ -299,7 +303,8 @@ void storage_store(Tracker *t, uint32_t lanes, const uint64_t *addresses, unsign
         for (unsigned cell = 0; cell < count; cell++) {
             if (stack)
                 cell_assign(&stack[cell], cells[cell], group.lanes);
-            else if (group.ledger)
+            else if (group.ledger && (cells[cell].lanes & group.lanes ||
+                                      may_hold_shadows(&group, 2 * cell, size_bytes)))
                 ledger_store(&group, addresses, 2 * cell, cells[cell]);
         }
     }

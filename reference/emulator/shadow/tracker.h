@@ -2,6 +2,7 @@
 #pragma once
 
 #include "reference/emulator/float_op.h"
+#include "reference/emulator/machine.h"
 #include "reference/emulator/observer.h"
 #include "reference/emulator/shadow/shadow.h"
 #include "reference/emulator/shadow/sheet.h"
@@ -125,9 +126,6 @@ typedef struct {
     }                                                                                              \
     ALWAYS_INLINE void name##_body parameters
 
-/* 1 << lane, for loops that are to be vectorised. */
-extern const uint32_t lane_bits[WARP_LANES];
-
 static inline unsigned top_cell(FloatFormat format, unsigned element)
 {
     return (float_width(format) * (element + 1) - 1) / CELL_BITS;
@@ -147,24 +145,55 @@ static inline const Register *tracker_source(const Tracker *t, unsigned index)
 
 /* storage.c: cells in registers, on the stack, and in shared and global memory. */
 
-FrameCells *tracker_frame(Tracker *t);
+FrameCells *frame_cells_start(Tracker *t);
 WarpCells *tracker_warp(Tracker *t);
 void frame_cells_release(FrameCells *frame);
 void warp_cells_release(WarpCells *warp);
 void tracker_free_frames(Tracker *t);
 
+static inline FrameCells *tracker_frame(Tracker *t)
+{
+    FrameCells *frame = t->x->frame->observed;
+    return G_LIKELY(frame) ? frame : frame_cells_start(t);
+}
+
 /* REGISTER_CELLS of them, to read. */
-const Cell *source_cells(Tracker *t, unsigned index);
+static inline const Cell *source_cells(Tracker *t, unsigned index)
+{
+    static const Cell none[REGISTER_CELLS];
+    Slot slot = t->x->op->sources[index];
+    return slot.bank == BANK_FRAME ? tracker_frame(t)->cells[slot_index(slot)] : none;
+}
 
 /* Moves REGISTER_CELLS cells into the active lanes of a destination, and leaves them empty. */
 void destination_take(Tracker *t, unsigned index, Cell *cells);
-void destinations_drop(Tracker *t);
+
+/* The same, but copies `count` of them, and empties the rest of the destination. */
+void destination_copy(Tracker *t, unsigned index, const Cell *cells, unsigned count);
+
+static inline void destinations_drop(Tracker *t)
+{
+    const Op *op = t->x->op;
+    const FrameCells *frame = tracker_frame(t);
+    for (unsigned i = 0; i < op->destination_count; i++) {
+        Slot slot = op->destinations[i];
+        if (slot.bank == BANK_FRAME && frame->in_use[slot_index(slot)])
+            destination_copy(t, i, nullptr, 0);
+    }
+}
 
 /* For changing a register's cells in place; null unless it is of BANK_FRAME. */
 Cell *slot_cells(Tracker *t, Slot slot);
 
 /* The cells from a byte offset in the warp's stacks. Valid until the next call. */
-Cell *stack_cells(Tracker *t, uint64_t offset, size_t count);
+Cell *stack_cells_grow(Tracker *t, uint64_t offset, size_t count);
+
+static inline Cell *stack_cells(Tracker *t, uint64_t offset, size_t count)
+{
+    const WarpCells *warp = t->x->warp->observed;
+    return G_LIKELY(warp && offset / 2 + count <= warp->count) ? warp->stack + offset / 2
+                                                               : stack_cells_grow(t, offset, count);
+}
 
 /* Between `cells` and the `size_bytes` at each lane's generic address plus `offset`. */
 void storage_load(Tracker *t, uint32_t lanes, const uint64_t *addresses, unsigned offset,
@@ -219,6 +248,8 @@ void follow_bits(Tracker *t);
 void follow_shuffle(Tracker *t);
 void follow_load(Tracker *t);
 void follow_store(Tracker *t);
+void follow_frame_load(Tracker *t); /* these two at a fixed place in the call's stack */
+void follow_frame_store(Tracker *t);
 void follow_copy(Tracker *t);
 
 /* atomics.c */
