@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "harness/cli/command.h"
+#include "harness/cli/results.h"
 #include "reports/json.h"
 #include "reports/junit.h"
 #include "reports/markdown.h"
@@ -159,13 +160,6 @@ static int exit_status(const Conclusion *conclusion, const RunRecord *run, GErro
     return is_complete(run) ? EXIT_CLEAN : EXIT_INCOMPLETE;
 }
 
-/* Takes `text`. */
-static bool write_report(const char *path, char *text, GError **error)
-{
-    g_autofree char *owned = text;
-    return files_write(path, owned, strlen(owned), error);
-}
-
 static void print_run(const Conclusion *conclusion, const RunRecord *run)
 {
     if (conclusion->json) {
@@ -188,8 +182,10 @@ int conclusion_report(const Conclusion *conclusion, RunRecord *run, GError **err
     print_run(conclusion, run);
     fflush(stdout);
     if ((conclusion->junit &&
-         !write_report(conclusion->junit, junit_of_run(run, fails_on_new(conclusion)), error)) ||
-        (conclusion->markdown && !write_report(conclusion->markdown, markdown_of_run(run), error)))
+         !results_write_text(conclusion->junit, junit_of_run(run, fails_on_new(conclusion)),
+                             error)) ||
+        (conclusion->markdown &&
+         !results_write_text(conclusion->markdown, markdown_of_run(run), error)))
         return EXIT_ERROR;
     return exit_status(conclusion, run, error);
 }

@@ -1,6 +1,7 @@
 /* `diffkern merge`. */
 #include "harness/cli/command.h"
 #include "harness/cli/conclusion.h"
+#include "harness/cli/results.h"
 #include "harness/engine/shards.h"
 #include "support/error.h"
 
@@ -67,6 +68,11 @@ static int merge(char **argv, GError **error)
         return EXIT_ERROR;
     g_autoptr(GPtrArray) shards = g_ptr_array_new_with_free_func(shard_free);
     for (char **path = paths; *path; path++) {
+        if (results_is_same_file(*path, conclusion_db(&conclusion))) {
+            error_set(error, DK_ERROR_INPUT,
+                      "merge: %s is also the database to merge into; --db names another", *path);
+            return EXIT_ERROR;
+        }
         if (!open_shard(shards, *path, error))
             return EXIT_ERROR;
     }

@@ -1,6 +1,4 @@
 /* `diffkern report`: the HTML report, and a stored run as JUnit or Markdown. */
-#include <string.h>
-
 #include "harness/cli/command.h"
 #include "harness/cli/results.h"
 #include "reports/describe.h"
@@ -8,7 +6,6 @@
 #include "reports/markdown.h"
 #include "reports/site.h"
 #include "support/error.h"
-#include "support/files.h"
 
 typedef struct {
     char *folder;
@@ -16,15 +13,6 @@ typedef struct {
     char *junit;
     char *markdown;
 } ReportOptions;
-
-/* Takes `text`. */
-static bool write_text(const char *path, char *text, GError **error)
-{
-    bool is_done = strcmp(path, "-") == 0 ? fputs(text, stdout) >= 0
-                                          : files_write(path, text, strlen(text), error);
-    g_free(text);
-    return is_done;
-}
 
 static bool write_site(Store *store, const SiteOptions *site, GError **error)
 {
@@ -50,8 +38,10 @@ static bool report(const ReportOptions *options, const ResultsOptions *results, 
     triage_apply(triage, run->fixed);
     SiteOptions site = {options->folder, run, triage, results->db, results_source_lines};
     return (!options->folder || write_site(store, &site, error)) &&
-           (!options->junit || write_text(options->junit, junit_of_run(run, true), error)) &&
-           (!options->markdown || write_text(options->markdown, markdown_of_run(run), error));
+           (!options->junit ||
+            results_write_text(options->junit, junit_of_run(run, true), error)) &&
+           (!options->markdown ||
+            results_write_text(options->markdown, markdown_of_run(run), error));
 }
 
 static int run_report(char **argv, GError **error)

@@ -1,13 +1,16 @@
 /* What the commands that read a database share. */
 #include "harness/cli/results.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "harness/cli/command.h"
 #include "reports/triage.h"
 #include "support/error.h"
+#include "support/files.h"
 #include "toolchains/source.h"
 
 void results_options_clear(ResultsOptions *options)
@@ -77,4 +80,27 @@ void results_print(Pen *pen)
 {
     g_autofree char *text = pen_finish(pen);
     fputs(text, stdout);
+}
+
+bool results_is_same_file(const char *first, const char *second)
+{
+    struct stat a, b;
+    return stat(first, &a) == 0 && stat(second, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+bool results_write_text(const char *path, char *text, GError **error)
+{
+    g_autofree char *owned = text;
+    struct stat status;
+    bool is_stdout = strcmp(path, "-") == 0 || results_is_same_file(path, "/proc/self/fd/1");
+    bool is_stream = results_is_same_file(path, "/proc/self/fd/2") ||
+                     (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
+    if (!is_stdout && !is_stream)
+        return files_write(path, owned, strlen(owned), error);
+    FILE *file = is_stdout ? stdout : fopen(path, "ae");
+    bool is_written = file && fputs(owned, file) >= 0;
+    if (file && (is_stdout ? fflush(file) : fclose(file)) != 0)
+        is_written = false;
+    return is_written || error_set(error, DK_ERROR_ENVIRONMENT, "%s: %s", path, g_strerror(errno));
 }

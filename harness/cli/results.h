@@ -46,6 +46,13 @@ bool results_apply_triage(const ResultsOptions *options, RunRecord *run, GError 
 /* The lines of a serialised Source, or null if it cannot be read. */
 SourceLines *results_source_lines(GBytes *serialised);
 
+/* Whether both names exist, and lead to one file. */
+bool results_is_same_file(const char *first, const char *second);
+
+/* Takes `text`. A file is replaced atomically. "-" is standard output, and a pipe or a device is
+ * written to as it stands. */
+bool results_write_text(const char *path, char *text, GError **error);
+
 /* A pen for standard output, and the end of it. */
 Pen results_pen(const ResultsOptions *options);
 void results_print(Pen *pen);

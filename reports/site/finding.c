@@ -115,6 +115,13 @@ static void put_cells(json_t *data, const RunRecord *run)
     g_autoptr(GPtrArray) cells = selection_listed(run);
     g_autoptr(GHashTable) index = run_record_index_findings(run);
     json_object_set_new(data, "cells", site_cell_table(cells, index));
+    json_t *controls = json_array();
+    for (guint i = 0; i < run->cells->len; i++) {
+        const CellRecord *cell = run->cells->pdata[i];
+        if ((cell->flags & CELL_CONTROL) && !cell_record_is_built(cell))
+            json_array_append_new(controls, json_of_cell(cell));
+    }
+    json_object_set_new(data, "controls", controls);
     const FindingRecord *finding = run->findings->pdata[0];
     json_take_text(data, "fails_under", selection_describe(finding->cells, nullptr));
     if (finding->failing && finding->passing)

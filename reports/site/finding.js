@@ -154,6 +154,19 @@ function showCells() {
     .sort(([a], [b]) => naturalOrder(a, b)), "frontend");
 }
 
+function showControls() {
+  const change = (cell) => [
+    ...data.cells.axes.map((axis) => [axis, axis.replace("-", "_")])
+      .filter(([, key]) => cell[key] !== data.failing?.[key] && cell[key] !== null)
+      .map(([axis, key]) => axis === "frontend" ? cell[key] : `${axis} ${cell[key]}`),
+    cell.variant,
+  ].filter(Boolean).join(", ");
+  byId("controls").hidden = !data.controls.length;
+  fill(byId("control-list"), [table(["cell", "against the failing cell", "verdict", "detail"],
+    data.controls.map((cell) =>
+      [cell.id, change(cell), verdictTag(cell.verdict), el("span.detail", cell.detail)]))]);
+}
+
 function showHistory() {
   fill(byId("history"), [
     historyStrip(data.history),
@@ -171,5 +184,6 @@ showBlame();
 if (data.mismatch) showValues(data.mismatch);
 makeCode();
 showCells();
+showControls();
 showEnvironment(data.run);
 showHistory();

@@ -67,7 +67,8 @@ function square(title, cells, open) {
 
 function columnHeading(axis, value) {
   const [family, version] = value.includes("@") ? value.split("@") : [axis, value || "none"];
-  return el("th", {scope: "col"}, el("small", family), version);
+  const [release, build] = version.split("+");
+  return el("th", {scope: "col"}, el("small", family), release, build && el("small", `+${build}`));
 }
 
 // Arrow keys move between squares, so the grid is one stop for the Tab key.
@@ -111,6 +112,7 @@ function showGrid(rows, across) {
   const grid = el("table.grid", {keydown: moveFocus},
     el("thead", el("tr", el("td"), columns.map((value) => columnHeading(across, value)))),
     el("tbody", body));
+  grid.style.setProperty("--columns", columns.length);
   grid.querySelectorAll("button").forEach((button, i) => (button.tabIndex = i ? -1 : 0));
   const legend = el("p.aside",
     "✓ passed, – unsupported, blank: not in the matrix. A fraction counts the square's cells " +

@@ -1,4 +1,8 @@
 /* `list`, `show`, `diff` and the files of `report`, on made-up runs. */
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "support/files.h"
 #include "tests/common/fixture.h"
 #include "tests/common/sample_run.h"
@@ -116,4 +120,27 @@ Test(results, report_replaces_only_its_own_files)
     cr_assert_not(g_file_test("site/finding-1.html", G_FILE_TEST_EXISTS));
     cr_assert(g_file_test("site/finding-7.html", G_FILE_TEST_EXISTS));
     cr_assert(g_file_test("site/finding-saved.html", G_FILE_TEST_EXISTS));
+}
+
+Test(results, a_report_goes_through_a_pipe_and_leaves_it)
+{
+    sample_save_night(VERDICT_MISMATCH, VERDICT_PASS);
+    cr_assert_eq(mkfifo("pipe", 0600), 0);
+    int reader = open("pipe", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    cr_assert_geq(reader, 0);
+    cr_assert_eq(symlink("/proc/self/fd/1", "out"), 0);
+    g_auto(ProcessResult) report = fixture_diffkern(0, "report --junit pipe --markdown out");
+    char start[6] = {};
+    cr_assert_eq(read(reader, start, 5), 5);
+    close(reader);
+    cr_assert_str_eq(start, "<?xml");
+    assert_contains(fixture_stdout(&report), "## diffkern run 1");
+    cr_assert(g_file_test("out", G_FILE_TEST_IS_SYMLINK));
+}
+
+Test(results, a_database_is_not_merged_into_itself)
+{
+    sample_save_night(VERDICT_PASS, VERDICT_PASS);
+    g_auto(ProcessResult) merge = fixture_diffkern(2, "merge ./diffkern.db");
+    assert_contains(merge.log, "also the database to merge into");
 }
