@@ -3,6 +3,7 @@
 # front ends take part, because NVRTC has no command to replay. Needs GNU time.
 # shellcheck source=tests/bench/common.sh
 . "$(dirname "$0")/common.sh"
+export CUDA_VISIBLE_DEVICES=
 run=("$diffkern" run lattice_plaq --frontend llvm --on emu)
 
 DIFFKERN_TRACE=$scratch/trace "${run[@]}" >/dev/null 2>&1

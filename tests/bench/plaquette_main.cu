@@ -8,7 +8,8 @@ int main()
     static double links[VOLUME * 4][12], plaquette[VOLUME];
     for (auto &link : links)
         link[0] = link[8] = 1;
-    double *device_links, *device_plaquette;
+    Link *device_links;
+    double *device_plaquette;
     cudaMalloc(&device_links, sizeof links);
     cudaMalloc(&device_plaquette, sizeof plaquette);
     cudaMemcpy(device_links, links, sizeof links, cudaMemcpyHostToDevice);
