@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -67,10 +68,17 @@ bool files_write(const char *path, const void *data, size_t size_bytes, GError *
     g_autofree char *folder = g_path_get_dirname(path);
     if (g_mkdir_with_parents(folder, 0777) != 0)
         return error_set(error, DK_ERROR_ENVIRONMENT, "%s: %s", folder, g_strerror(errno));
-    if (access(path, F_OK) != 0 && create_whole(folder, path, data, size_bytes))
+    struct stat status;
+    if (lstat(path, &status) != 0 && create_whole(folder, path, data, size_bytes))
         return true;
+    /* A rename would replace a device, or a link such as /dev/stdout. */
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return error_set(error, DK_ERROR_INPUT, "%s: expected a regular file", path);
+    g_autofree char *target = nullptr;
+    if (g_file_test(path, G_FILE_TEST_IS_SYMLINK) && !(target = realpath(path, nullptr)))
+        return error_set(error, DK_ERROR_INPUT, "%s: the link leads nowhere", path);
     return g_file_set_contents_full(
-        path, data, (gssize)size_bytes,
+        target ?: path, data, (gssize)size_bytes,
         G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING, 0666, error);
 }
 
