@@ -61,7 +61,8 @@ static const char *const patterns[DIALECT_COUNT][RULE_COUNT] = {
         {
             [RULE_LOCATION] = "^//## File \"([^\"]*)\", line (\\d+)",
             [RULE_COMMENT] = OUTSIDE_STRINGS(" ?(?://|/\\* 0x[0-9a-f]+ \\*/)"),
-            [RULE_NOISE] = "^(?:/\\*\\w+\\*/ )?(?:\\.[\\w.]+(?: |$)|NOP\\b)|^\\.text\\.",
+            [RULE_NOISE] = "^(?:/\\*\\w+\\*/ )?(?:\\.[\\w.]+(?: |$)|NOP\\b|MOV (R\\d+), \\1 ;)"
+                           "|^\\.text\\.",
             [RULE_ADDRESS] = "^/\\*\\w+\\*/",
             [RULE_NAME] = "\\b(?:U?[RP]|B|SB)\\d+\\b|\\.reuse\\b|\\.L_\\w+",
             [RULE_FLOW] = "^(?:/\\*\\w+\\*/ )?(?:\\{ )?(?:@\\S+ )?(?:BRA|BRX|JMP|JMX|CALL|CAL|RET"

@@ -131,8 +131,9 @@ function makeControls() {
   const select = (label, name, choices) => el("label", label, el("select", {name}, choices));
   fill(byId("axes"), [
     others.length > 0 && select("Columns", "across", options(others, "frontend")),
-    axes.map((axis) =>
-      select(axis, axis, options(distinct(cells.map((cell) => cell.axes[axis])).filter(Boolean)))),
+    axes.map((axis) => [axis, distinct(cells.map((cell) => cell.axes[axis])).filter(Boolean)])
+      .filter(([, values]) => values.length > 1)
+      .map(([axis, values]) => select(axis, axis, options(values))),
   ]);
 }
 

@@ -116,7 +116,8 @@ Test(diff, shows_only_what_matters)
         {DIALECT_SASS, VIEW_SHAPE,
          ".align 128\n/*0010*/ @P0 BRA `(.L_x_1) ; /* 0x0a */\n /* 0x0b */\n/*0020*/ MOV R1, "
          "R2.reuse ;\n",
-         "/*0100*/ @P3 BRA `(.L_x_9) ; /* 0x0c */\n/*0110*/ MOV R7, RZ ;\n/*0120*/ NOP;\n",
+         "/*0100*/ @P3 BRA `(.L_x_9) ; /* 0x0c */\n/*0110*/ MOV R7, RZ ;\n/*0120*/ NOP;\n/*0130*/ "
+         "MOV R5, R5 ;\n",
          "@@ -4 +2 @@\n- /*0020*/ MOV R1, R2.reuse ;\n+ /*0110*/ MOV R7, RZ ;\n"},
         {DIALECT_IR, VIEW_SHAPE, "5: ; preds = %1\n  %6 = add nsw i32 %a, 1, !dbg !9\n!9 = !{}\n",
          "for.body:\n  %inc = add i32 %i.0, 1, !dbg !12\n",
