@@ -68,7 +68,6 @@ void **observer_frame_state(const Exec *x);
 
 /* The block's linear index in the grid, and the warp's in the block. */
 uint64_t observer_block_index(const Exec *x);
-uint32_t observer_warp_index(const Exec *x);
 
 /* The size of BANK_FRAME in the call under way. */
 uint32_t observer_register_count(const Exec *x);

@@ -232,11 +232,6 @@ uint64_t observer_block_index(const Exec *x)
     return x->block->index;
 }
 
-uint32_t observer_warp_index(const Exec *x)
-{
-    return x->warp->index;
-}
-
 uint32_t observer_register_count(const Exec *x)
 {
     return x->frame->function->register_count;
