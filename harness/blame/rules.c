@@ -255,6 +255,20 @@ static Attribution attribute_wrong_ptx(const Evidence *evidence, const CellRecor
         evidence, cell, evidence->language == LANGUAGE_PTX ? CAUSE_OWN_PTX : CAUSE_NO_WITNESS);
 }
 
+/* Whether the cell's ptxas and level get this kernel wrong in every launch, from any PTX or seed.
+ * A miscompiled read of a register that was never written shows only at times. */
+static bool assembler_is_convicted(const Evidence *evidence, const CellRecord *cell)
+{
+    for (guint i = 0; i < evidence->cells->len; i++) {
+        const CellRecord *other = evidence->cells->pdata[i];
+        if (other->verdict == VERDICT_MISMATCH && cell_is_witness(other) &&
+            !(cells_differ_on(other, cell) & ASSEMBLER_AXES) &&
+            attribute(evidence, other).cause == CAUSE_ASSEMBLER)
+            return true;
+    }
+    return false;
+}
+
 static Attribution attribute_wrong_gpu(const Evidence *evidence, const CellRecord *cell,
                                        const CellRecord *emulated)
 {
@@ -264,9 +278,9 @@ static Attribution attribute_wrong_gpu(const Evidence *evidence, const CellRecor
         Attribution unanimous = attribute_unanimous(evidence, cell, CAUSE_NOT_EMULATED);
         return unanimous.proof ? unanimous : (Attribution){CAUSE_NOT_EMULATED, emulated};
     }
-    if (cell->verdict == VERDICT_FLAKY)
-        return (Attribution){CAUSE_FLAKY, emulated};
     const CellRecord *right = find_peer(evidence, cell, ASSEMBLER_AXES, passes);
+    if (cell->verdict == VERDICT_FLAKY && !(right && assembler_is_convicted(evidence, cell)))
+        return (Attribution){CAUSE_FLAKY, emulated};
     if (!right)
         return (Attribution){CAUSE_EVERY_ASSEMBLER, emulated};
     if (cell->verdict == VERDICT_HANG && axes_is(&cell->axes, AXIS_PTXAS_OPT, "0"))

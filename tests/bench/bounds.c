@@ -44,7 +44,7 @@ static double time_deriving(const Laboratory *laboratory, const Manifest *manife
         double checked, derived;
         BEST_SECONDS(checked, outcome_free(emu_run(donor->program, trial->workload,
                                                    donor->build->symbols, &(EmuOptions){})))
-        BEST_SECONDS(derived, bounds_free(bounds_from(donor, trial, fp)))
+        BEST_SECONDS(derived, bounds_free(bounds_from(donor, trial, fp, 1)))
         printf("%-16s %-14s %-8s checked %8.1f ms  bounds %8.1f ms  %5.2fx\n",
                manifest_name(manifest), frontend->name, fp_names[fp], 1e3 * checked, 1e3 * derived,
                derived / checked);

@@ -1,7 +1,7 @@
 /* Benchmark: false greens and false alarms, beside plain comparisons at 1e-6 and 1e-4.
  *
  *     bench-mutations [--count N] [--seeds N] [--only mutants|alarms] [-D NAME=VALUE]...
- * [KERNEL...]
+ *                     [KERNEL...]
  *
  * Mutants are optimised builds of catalogue kernels with one instruction changed. One changes
  * behaviour if, on any seed, it does not finish or an output's bits differ from the original's;
@@ -80,15 +80,18 @@ static const Bounds *bounds_of(Subject *subject, FpMode fp, int seed)
         subject->donors[fp] = specimen_new(subject->laboratory, subject->manifest,
                                            frontends->pdata[i - 1], nullptr, fp);
     if (!subject->bounds[fp][seed])
-        subject->bounds[fp][seed] = bounds_from(subject->donors[fp], trial_of(subject, seed), fp);
+        subject->bounds[fp][seed] =
+            bounds_from(subject->donors[fp], trial_of(subject, seed), fp, g_get_num_processors());
     return subject->bounds[fp][seed];
 }
 
 static Outcome *emulate(Subject *subject, const EmuProgram *program, GHashTable *symbols, int seed,
                         bool unchecked)
 {
-    EmuOptions options = {
-        .unchecked = unchecked, .seed = (uint64_t)seed, .step_budget = STEP_BUDGET};
+    EmuOptions options = {.threads = g_get_num_processors(),
+                          .unchecked = unchecked,
+                          .seed = (uint64_t)seed,
+                          .step_budget = STEP_BUDGET};
     return emu_run(program, trial_of(subject, seed)->workload, symbols, &options);
 }
 
@@ -279,6 +282,14 @@ static void count_alarms(Subject *subject, const Tool *tool, const char *opt, Fp
     }
 }
 
+static void count_alarms_by_level(Subject *subject, const Tool *tool, FpMode fp, Scores *scores)
+{
+    /* NVRTC has one optimised level. */
+    static const char *const levels[] = {"0", "3", "1", "2"};
+    for (size_t i = 0; i < (tool->kind == TOOL_NVRTC ? 2 : G_N_ELEMENTS(levels)); i++)
+        count_alarms(subject, tool, levels[i], fp, scores);
+}
+
 static void print_row(const char *name, const Score *score)
 {
     printf("%-10s %6u", name, score->total);
@@ -325,19 +336,22 @@ int main(int argc, char **argv)
             mutate_kernel(&subject, ((unsigned)MAX(count, 0) + kernels - 1) / kernels, &scores);
         for (guint tool = 0; tool < laboratory.frontends->len && g_strcmp0(only, "mutants") != 0;
              tool++) {
-            for (FpMode fp = FP_DEFAULT; fp <= FP_FAST; fp++) {
-                count_alarms(&subject, laboratory.frontends->pdata[tool], "0", fp, &scores);
-                count_alarms(&subject, laboratory.frontends->pdata[tool], "3", fp, &scores);
-            }
+            for (FpMode fp = FP_DEFAULT; fp <= FP_FAST; fp++)
+                count_alarms_by_level(&subject, laboratory.frontends->pdata[tool], fp, &scores);
         }
         subject_clear(&subject);
     }
     laboratory_close(&laboratory);
-    Score caught = print_table("caught", mutation_kind_names, scores.mutants, MUTATION_KIND_COUNT);
-    printf("%u were caught on the first seed; %u more mutants changed nothing\n",
-           scores.caught_on_first_seed, scores.harmless);
-    Score alarms = print_table("alarms", fp_names, scores.alarms, FP_FAST + 1);
-    printf("%u runs were undecided\n", scores.undecided);
+    Score caught = {}, alarms = {};
+    if (g_strcmp0(only, "alarms") != 0) {
+        caught = print_table("caught", mutation_kind_names, scores.mutants, MUTATION_KIND_COUNT);
+        printf("%u were caught on the first seed; %u more mutants changed nothing\n",
+               scores.caught_on_first_seed, scores.harmless);
+    }
+    if (g_strcmp0(only, "mutants") != 0) {
+        alarms = print_table("alarms", fp_names, scores.alarms, FP_FAST + 1);
+        printf("%u runs were undecided\n", scores.undecided);
+    }
     return caught.flagged[JUDGE_DIFFKERN] < 0.99 * caught.total ||
            alarms.flagged[JUDGE_DIFFKERN] > 0;
 }

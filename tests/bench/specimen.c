@@ -105,11 +105,11 @@ Trial *trial_for_seed(const Manifest *manifest, uint64_t seed)
     return trial;
 }
 
-Bounds *bounds_from(const Specimen *donor, const Trial *trial, FpMode fp)
+Bounds *bounds_from(const Specimen *donor, const Trial *trial, FpMode fp, unsigned threads)
 {
     g_autoptr(GError) error = nullptr;
-    Bounds *bounds =
-        bounds_derive(donor->program, donor->build->symbols, trial, fp, &(EmuOptions){}, &error);
+    Bounds *bounds = bounds_derive(donor->program, donor->build->symbols, trial, fp,
+                                   &(EmuOptions){.threads = threads}, &error);
     require(error);
     return bounds;
 }

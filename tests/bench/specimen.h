@@ -29,7 +29,7 @@ void specimen_free(Specimen *specimen);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Specimen, specimen_free)
 
 Trial *trial_for_seed(const Manifest *manifest, uint64_t seed);
-Bounds *bounds_from(const Specimen *donor, const Trial *trial, FpMode fp);
+Bounds *bounds_from(const Specimen *donor, const Trial *trial, FpMode fp, unsigned threads);
 
 extern const char *const fp_names[FP_FAST + 1];
 

@@ -149,6 +149,15 @@ Test(blame, ptxas_is_accused_only_of_ptx_that_is_right)
           "mismatch unknown", "emulator could not judge");
 }
 
+Test(blame, a_flaky_build_joins_an_assembler_that_is_always_wrong_elsewhere)
+{
+    const char *flaky = "llvm@19 3 emu pass; llvm@19 3 12.6/0 pass; llvm@19 3 12.6/3 flaky";
+    check(flaky, "flaky unknown", "only at times");
+    g_autofree char *both = g_strconcat(
+        flaky, "; llvm@19 0 emu pass; llvm@19 0 12.6/0 pass; llvm@19 0 12.6/3 mismatch", nullptr);
+    check(both, "mismatch assembler", nullptr);
+}
+
 Test(blame, what_could_excuse_a_front_end_makes_it_unknown)
 {
     check("llvm@19 3 emu mismatch; llvm@19 0 emu pass; llvm@19 3 emu pass no-aliasing",
