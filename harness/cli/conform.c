@@ -27,6 +27,7 @@ typedef struct {
     gboolean recorded;
     gboolean hashes_only;
     gboolean print;
+    gboolean reworded;
     gboolean verbose;
     int cases;
     gint64 seed;
@@ -72,8 +73,11 @@ static int print_module(const Options *options, char **patterns, GError **error)
     if (!probes)
         return EXIT_ERROR;
     g_autoptr(GString) module = kernel_begin_module(DEFAULT_SM);
-    for (guint i = 0; i < probes->len; i++)
-        kernel_append(module, probes->pdata[i], i);
+    for (guint i = 0; i < probes->len; i++) {
+        Probe probe = *(const Probe *)probes->pdata[i];
+        probe.body = options->reworded && probe.reworded ? probe.reworded : probe.body;
+        kernel_append(module, &probe, i);
+    }
     fputs(module->str, stdout);
     return EXIT_CLEAN;
 }
@@ -220,6 +224,8 @@ static bool check_options(const Options *options, GError **error)
                          "conform: --spellings, --every, --examples and --jobs take 1 or more");
     if (options->hashes_only && !options->save)
         return error_set(error, DK_ERROR_INPUT, "conform: --hashes-only needs --save");
+    if (options->reworded && !options->print)
+        return error_set(error, DK_ERROR_INPUT, "conform: --reworded needs --print");
     return true;
 }
 
@@ -249,6 +255,8 @@ static int run_conform(char **argv, GError **error)
         {"examples", 0, 0, G_OPTION_ARG_INT, &options.examples,
          "Wrong results to show for a probe (2)", "N"},
         {"print", 0, 0, G_OPTION_ARG_NONE, &options.print, "Only print the probes' PTX", nullptr},
+        {"reworded", 0, 0, G_OPTION_ARG_NONE, &options.reworded,
+         "With --print: in plainer instructions", nullptr},
         {"verbose", 'v', 0, G_OPTION_ARG_NONE, &options.verbose, "List every probe", nullptr},
         {"jobs", 'j', 0, G_OPTION_ARG_INT, &options.jobs, "Threads (all cores)", "N"},
         {},

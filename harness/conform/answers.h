@@ -9,7 +9,7 @@ typedef enum {
     STANDING_BUT_NANS,
     STANDING_BOUNDED,
     STANDING_DIFFERS,
-    STANDING_PTXAS,   /* the emulator agrees with one level of ptxas, and the other is wrong */
+    STANDING_PTXAS,   /* the GPU agrees at only one level of ptxas, or only when reworded */
     STANDING_REFUSED, /* by ptxas or by the emulator's decoder */
     STANDING_UNRECORDED,
 } Standing;

@@ -99,16 +99,55 @@ static void conclude(Run *run, const Check *check, ProbeResult *result)
         answers_add(run->answers, &answer);
 }
 
-/* Takes `error`. False once any thread has failed. */
+/* Takes `error`. False once any thread has failed, or the user has interrupted. */
 static bool carry_on(Run *run, GError *error)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&run->lock);
-    if (!run->error && interrupt_requested())
-        error_set(&run->error, DK_ERROR_INTERRUPTED, "interrupted");
-    if (!run->error)
+    if (!run->error && !interrupt_requested())
         run->error = g_steal_pointer(&error);
     g_clear_error(&error);
-    return !run->error;
+    return !run->error && !interrupt_requested();
+}
+
+static bool agrees(const Check *check, GBytes *answer)
+{
+    return answer &&
+           compare_answer(&check->sample, &check->emulation, answer, "", 0, nullptr) != MATCH_NONE;
+}
+
+static bool needs_rewording(const Check *check)
+{
+    return check->sample.probe->reworded && check->emulation.answer && check->trial.answers[1] &&
+           !agrees(check, check->trial.answers[0]) && !agrees(check, check->trial.answers[1]);
+}
+
+/* Where both levels disagree with the emulator, and the reworded probe agrees, its answer takes the
+ * place of the first level's. */
+static bool try_rewordings(const Device *device, Check *checks, size_t count, GError **error)
+{
+    Probe probes[BATCH_PROBES];
+    Sample samples[BATCH_PROBES];
+    DeviceTrial retrials[BATCH_PROBES] = {};
+    g_autoptr(GPtrArray) trials = g_ptr_array_new();
+    for (size_t i = 0; i < count; i++) {
+        if (!needs_rewording(&checks[i]))
+            continue;
+        probes[i] = *checks[i].sample.probe;
+        probes[i].body = probes[i].reworded;
+        samples[i] = checks[i].sample;
+        samples[i].probe = &probes[i];
+        retrials[i].sample = &samples[i];
+        g_ptr_array_add(trials, &retrials[i]);
+    }
+    bool ran = device_run(device, trials, 1, error);
+    for (size_t i = 0; i < count; i++) {
+        if (agrees(&checks[i], retrials[i].answers[0])) {
+            g_bytes_unref(checks[i].trial.answers[0]);
+            checks[i].trial.answers[0] = g_steal_pointer(&retrials[i].answers[0]);
+        }
+        device_trial_clear(&retrials[i]);
+    }
+    return ran;
 }
 
 static void run_batch(void *first_result, void *data)
@@ -129,11 +168,12 @@ static void run_batch(void *first_result, void *data)
             g_ptr_array_add(trials, &check->trial);
     }
     GError *error = nullptr;
-    if (run->options->device)
-        device_run(run->options->device, trials, &error);
-    carry_on(run, error);
+    if (run->options->device && device_run(run->options->device, trials, DEVICE_LEVELS, &error))
+        try_rewordings(run->options->device, checks, count, &error);
+    bool is_whole = carry_on(run, error);
     for (size_t i = 0; i < count; i++) {
-        conclude(run, &checks[i], &results[i]);
+        if (is_whole)
+            conclude(run, &checks[i], &results[i]);
         device_trial_clear(&checks[i].trial);
         emulation_clear(&checks[i].emulation);
         sample_clear(&checks[i].sample);
@@ -150,14 +190,15 @@ GArray *conform_run(const GPtrArray *probes, const ConformOptions *options, Answ
 {
     g_autoptr(GArray) results = g_array_new(false, true, sizeof(ProbeResult));
     g_array_set_clear_func(g_array_set_size(results, probes->len), result_clear);
+    for (guint i = 0; i < probes->len; i++)
+        g_array_index(results, ProbeResult, i).standing = STANDING_UNRECORDED;
     Run run = {.probes = probes, .options = options, .results = results, .answers = answers};
     GThreadPool *pool = g_thread_pool_new(run_batch, &run, (int)options->jobs, false, nullptr);
     for (guint first = 0; first < probes->len; first += BATCH_PROBES)
         g_thread_pool_push(pool, &g_array_index(results, ProbeResult, first), nullptr);
     g_thread_pool_free(pool, false, true);
-    bool is_complete = carry_on(&run, nullptr);
     g_mutex_clear(&run.lock);
-    if (is_complete)
+    if (!run.error)
         return g_steal_pointer(&results);
     g_propagate_error(error, run.error);
     return nullptr;

@@ -20,6 +20,6 @@ typedef struct {
 } ProbeResult;
 
 /* A ProbeResult for each of `probes`. `answers` gives the target and the operands, and gets what
- * the GPU said. */
+ * the GPU said. After an interrupt, the probes that are left have no answer. */
 GArray *conform_run(const GPtrArray *probes, const ConformOptions *options, Answers *answers,
                     GError **error);

@@ -130,9 +130,9 @@ static bool run_level(const Device *device, const GPtrArray *trials, guint first
     }
 }
 
-bool device_run(const Device *device, const GPtrArray *trials, GError **error)
+bool device_run(const Device *device, const GPtrArray *trials, int levels, GError **error)
 {
-    for (int level = 0; level < DEVICE_LEVELS; level++) {
+    for (int level = 0; level < levels; level++) {
         if (!run_level(device, trials, 0, trials->len, level, error))
             return false;
     }

@@ -23,7 +23,7 @@ typedef struct {
     GBytes *answers[DEVICE_LEVELS];
 } DeviceTrial;
 
-/* Runs `trials` (DeviceTrial) as one module. One that fails costs the others only a retry. False
- * means that the machine failed. */
-bool device_run(const Device *device, const GPtrArray *trials, GError **error);
+/* Runs `trials` (DeviceTrial) as one module, at the first `levels` levels. One that fails costs the
+ * others only a retry. False means that the machine failed. */
+bool device_run(const Device *device, const GPtrArray *trials, int levels, GError **error);
 void device_trial_clear(DeviceTrial *trial);

@@ -9,6 +9,8 @@
 
 #include "harness/conform/recipe.h"
 #include "harness/conform/script.h"
+#include "harness/conform/video_code.h"
+#include "reference/emulator/float_op.h"
 
 enum {
     VARIED_PROBES_A_ROW = 48,
@@ -27,6 +29,7 @@ typedef struct {
     Probe *probe;
     const Recipe *recipe;
     unsigned style;
+    bool rewords; /* for Probe.reworded */
     unsigned operand_count;
     unsigned wide_count; /* of .b128 registers */
     const char *note;    /* what the instruction's text does not show */
@@ -97,8 +100,20 @@ static void add_constant(Plan *plan, ProbeValue value)
         g_string_append_printf(plan->text, "0x%" PRIx64, bits);
 }
 
+static void add_constant_in_register(Plan *plan, ProbeValue value)
+{
+    g_autofree char *name = g_strdup_printf("%%constant%zu", plan->text->len);
+    g_string_append_printf(plan->before, ".reg .b%u %s; mov.b%u %s, 0x%" PRIx64 "; ",
+                           value.register_bits, name, value.register_bits, name,
+                           sample_constant(&plan->rng, value));
+    g_string_append(plan->text, name);
+}
+
+/* The bound on an approximation depends on the operand, and comparing knows only registers. */
 static bool may_be_constant(const Probe *probe, ProbeValue value)
 {
+    if (float_form_approximation(probe->match.form, &(Approximation){}))
+        return false;
     bool has_literals =
         (value.type >= PTX_B16 && value.type <= PTX_S64 && value.register_bits > 8) ||
         value.type == PTX_F32 || value.type == PTX_F64;
@@ -147,7 +162,8 @@ static void add_scalar(Plan *plan, unsigned index, ProbeValue value)
     if (operand->is_constant ||
         (is_source && may_be_constant(plan->probe, value) &&
          value.register_bits == ptx_types[value.type].bits && varies(plan, 3))) {
-        add_constant(plan, value);
+        (plan->rewords && !operand->is_constant ? add_constant_in_register : add_constant)(plan,
+                                                                                           value);
         return;
     }
     if (is_source && may_be_negated(plan, index) && varies(plan, 3))
@@ -265,9 +281,26 @@ static void add_guard(Plan *plan)
                           plan->wide_count == 0;
     if (!is_independent || !varies(plan, 6))
         return;
-    g_autoptr(GString) guard = g_string_new(varies(plan, 2) ? "@!" : "@");
+    bool is_negated = varies(plan, 2);
+    g_autoptr(GString) guard = g_string_new(is_negated != plan->rewords ? "@!" : "@");
     add_register(plan, guard, value_of(PTX_PRED, DOMAIN_ANY), false);
-    g_string_prepend(plan->text, g_string_append_c(guard, ' ')->str);
+    g_string_prepend(plan->text, g_string_append(guard, plan->rewords ? " bra skip; " : " ")->str);
+    if (plan->rewords)
+        g_string_prepend(plan->after, "skip: ");
+}
+
+/* Adding -0 to a conversion's source flushes it as .ftz must, and changes only a NaN's payload. */
+static void reword_instruction(Plan *plan)
+{
+    const Probe *probe = plan->probe;
+    for (unsigned i = 0; i < probe->source_count && strcmp(probe->family, "convert") == 0; i++) {
+        if (probe->sources[i].type == PTX_F32)
+            g_string_append_printf(plan->before, "add.rn%s.f32 %%r%u, %%r%u, 0f80000000; ",
+                                   strstr(probe->opcode, ".ftz") ? ".ftz" : "", i, i);
+    }
+    g_autofree char *code = video_code(plan->text->str);
+    if (code)
+        g_string_assign(plan->text, code);
 }
 
 static char *assemble_body(Plan *plan)
@@ -285,7 +318,7 @@ static char *assemble_body(Plan *plan)
 }
 
 static Probe *probe_new(const char *family, const char *opcode, const FormMatch *match,
-                        unsigned style)
+                        unsigned style, bool rewords)
 {
     Probe *probe = g_new(Probe, 1);
     *probe = (Probe){.family = family,
@@ -299,6 +332,7 @@ static Probe *probe_new(const char *family, const char *opcode, const FormMatch 
     Plan plan = {.probe = probe,
                  .recipe = recipe_find(opcode),
                  .style = style,
+                 .rewords = rewords,
                  .rng = rng_new(style, opcode),
                  .before = before,
                  .text = text,
@@ -308,6 +342,8 @@ static Probe *probe_new(const char *family, const char *opcode, const FormMatch 
     place_memory(&plan);
     for (unsigned i = 0; i < plan.operand_count; i++)
         add_operand(&plan, i);
+    if (rewords)
+        reword_instruction(&plan);
     add_carry(&plan);
     add_guard(&plan);
     probe->body = assemble_body(&plan);
@@ -348,7 +384,16 @@ static void probe_free(void *data)
     g_free(probe->opcode);
     g_free(probe->name);
     g_free(probe->body);
+    g_free(probe->reworded);
     g_free(probe);
+}
+
+static void add_rewording(Probe *probe, unsigned style)
+{
+    Probe *twin = probe_new(probe->family, probe->opcode, &probe->match, style, true);
+    if (strcmp(twin->body, probe->body) != 0)
+        probe->reworded = g_steal_pointer(&twin->body);
+    probe_free(twin);
 }
 
 static uint64_t rank_of(const char *opcode)
@@ -450,11 +495,12 @@ static bool add_row(const ProbeChoice *choice, const char *family, const Form *f
             probed++ % choice->every != 0)
             continue;
         for (unsigned style = 0; style < count_styles(family, *opcode, count); style++) {
-            Probe *probe = probe_new(family, *opcode, &match, style);
+            Probe *probe = probe_new(family, *opcode, &match, style, false);
             if (g_hash_table_contains(names, probe->name)) {
                 probe_free(probe);
                 continue;
             }
+            add_rewording(probe, style);
             g_hash_table_add(names, probe->name);
             g_ptr_array_add(probes, probe);
         }

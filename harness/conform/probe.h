@@ -43,8 +43,11 @@ typedef struct {
     const char *family;
     char *opcode;
     FormMatch match;
-    char *name;          /* the instruction, and where its memory is */
-    char *body;          /* the same, with what must come before and after it */
+    char *name; /* the instruction, and where its memory is */
+    char *body; /* the same, with what must come before and after it */
+    /* What the manual makes the same as `body`, in plainer instructions; null if there is none. A
+     * GPU that gives the two different answers contradicts itself. */
+    char *reworded;
     const char *globals; /* Script.globals */
     /* Each thread has a cell of memory in `home`, unless that is PTX_GENERIC. */
     PtxSpace home;

@@ -13,6 +13,8 @@ static const Recipe recipes[] = {
     {"div.[su]*", .domains = {[2] = DOMAIN_NONZERO}},
     {"rem.*", .domains = {[2] = DOMAIN_NONZERO}},
     {"fns.*", .domains = {[2] = DOMAIN_LANE, DOMAIN_SIGNED_LANE}},
+    {"bfe.*", .domains = {[2] = DOMAIN_BYTE, DOMAIN_BYTE}},
+    {"bfi.*", .domains = {[3] = DOMAIN_BYTE, DOMAIN_BYTE}},
     {"bmsk.*", .domains = {[1] = DOMAIN_COUNT, DOMAIN_COUNT}},
     {"vsh[lr].*", .domains = {[2] = DOMAIN_COUNT}},
 

@@ -42,7 +42,9 @@ static uint64_t aligned_sum(FloatMode mode, const TensorTerm *a, const TensorTer
     /* Singles are truncated, but still overflow to infinity. */
     if (mode.format == FLOAT_F32 && fabs(sum) < 0x1p128)
         mode.rounding = FLOAT_ROUND_ZERO;
-    return real_pack(mode, real_from_double(sum));
+    uint64_t bits = real_pack(mode, real_from_double(sum));
+    /* An underflow loses its sign. */
+    return bits == float_sign_bit(mode.format) ? 0 : bits;
 }
 
 static uint64_t sum_blocks(const TensorSum *sum, const TensorTerm *a, const TensorTerm *b,

@@ -64,6 +64,35 @@ Test(conform, ptxas_is_blamed_only_if_its_other_level_agrees)
     cr_expect_eq(judge("brev.b32", 0, 1, 2, "a"), STANDING_DIFFERS);
 }
 
+static GBytes *emulate(const Probe *probe)
+{
+    Sample sample;
+    sample_init(&sample, probe, 8 * CASES, 0);
+    g_auto(Emulation) emulation = {};
+    emulation_init(&emulation, &sample, SM);
+    sample_clear(&sample);
+    return g_steal_pointer(&emulation.answer);
+}
+
+Test(conform, a_rewording_means_what_its_probe_does)
+{
+    const char *patterns[] = {"video", "set.eq.*", "testp*", "shl*", "cvt.*.f16.f32", nullptr};
+    g_autoptr(GPtrArray) unprobed = g_ptr_array_new();
+    g_autoptr(GPtrArray) probes = probes_enumerate(&(ProbeChoice){patterns, 400, 7, SM}, unprobed);
+    unsigned compared = 0;
+    for (guint i = 0; i < probes->len; i++) {
+        Probe probe = *(const Probe *)probes->pdata[i];
+        g_autoptr(GBytes) original = probe.reworded ? emulate(&probe) : nullptr;
+        if (!original)
+            continue;
+        probe.body = probe.reworded;
+        g_autoptr(GBytes) reworded = emulate(&probe);
+        cr_expect(reworded && g_bytes_equal(original, reworded), "%s", probe.name);
+        compared++;
+    }
+    cr_assert_gt(compared, 300);
+}
+
 Test(conform, saved_values_show_the_operands_and_hashes_still_tell)
 {
     judge("brev.b32", 1, 6, 6, "values");
