@@ -5,9 +5,10 @@
 
 void evidence_init(Evidence *evidence, const GPtrArray *cells, Language language)
 {
-    *evidence = (Evidence){
-        cells, language,
-        g_hash_table_new_full(nullptr, nullptr, nullptr, (GDestroyNotify)g_ptr_array_unref)};
+    *evidence = (Evidence){.cells = cells,
+                           .language = language,
+                           .by_seed = g_hash_table_new_full(nullptr, nullptr, nullptr,
+                                                            (GDestroyNotify)g_ptr_array_unref)};
     for (guint i = 0; i < cells->len; i++) {
         CellRecord *cell = cells->pdata[i];
         char *seed = (char *)cell->axes.value[AXIS_SEED];

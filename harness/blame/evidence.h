@@ -7,6 +7,7 @@ typedef struct {
     const GPtrArray *cells;
     Language language;
     GHashTable *by_seed; /* a seed (or null) to the cells that have it */
+    bool is_generated;   /* by the fuzzer, so well defined, with results that the host computed */
 } Evidence;
 
 void evidence_init(Evidence *evidence, const GPtrArray *cells, Language language);
@@ -62,6 +63,7 @@ typedef enum {
     CAUSE_LOSES_PRECISION,
     CAUSE_ASSEMBLER,
     CAUSE_FRONTEND,
+    CAUSE_GENERATED,
     CAUSE_FAMILIES_AGREE,
     CAUSE_FAMILIES_FAIL_ALIKE,
     CAUSE_OWN_PTX,

@@ -185,6 +185,7 @@ GPtrArray *blame_findings(const GPtrArray *cells, Language language, const char 
     g_ptr_array_sort(sorted, compare_cells);
     g_auto(Evidence) evidence;
     evidence_init(&evidence, sorted, language);
+    evidence.is_generated = g_str_has_prefix(selector, "--target ");
 
     GPtrArray *findings = group_cells(&evidence);
     join_equal_fingerprints(findings);

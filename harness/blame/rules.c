@@ -203,6 +203,15 @@ static bool fails_on_gpu(const CellRecord *peer, [[maybe_unused]] const CellReco
            peer->verdict != VERDICT_PASS;
 }
 
+/* A GPU cell of the same PTX, if they all pass. */
+static const CellRecord *right_on_gpu(const Evidence *evidence, const CellRecord *cell)
+{
+    unsigned executor_axes = ASSEMBLER_AXES | AXIS_BIT(AXIS_ON);
+    return find_peer(evidence, cell, executor_axes, fails_on_gpu)
+               ? nullptr
+               : find_peer(evidence, cell, executor_axes, passes);
+}
+
 static const CellRecord *passing_at(const Evidence *evidence, Axes axes, Variant variant)
 {
     const CellRecord *cell = evidence_find(evidence, &axes, variant);
@@ -239,9 +248,7 @@ static Attribution attribute_divergence(const Evidence *evidence, const CellReco
     if (axes_is(&cell->axes, AXIS_FP, "fast") &&
         (proof = passing_at(evidence, axes_with(cell->axes, AXIS_FP, "default"), VARIANT_PLAIN)))
         return (Attribution){CAUSE_FAST_MATH, proof};
-    unsigned executor_axes = ASSEMBLER_AXES | AXIS_BIT(AXIS_ON);
-    if ((proof = find_peer(evidence, cell, executor_axes, passes)) &&
-        !find_peer(evidence, cell, executor_axes, fails_on_gpu))
+    if ((proof = right_on_gpu(evidence, cell)))
         return (Attribution){CAUSE_GPU_IS_RIGHT, proof};
     return accuse_frontend(evidence, cell, right);
 }
@@ -288,9 +295,25 @@ static Attribution attribute_wrong_gpu(const Evidence *evidence, const CellRecor
     return (Attribution){CAUSE_ASSEMBLER, right};
 }
 
+/* IR has no second family of compilers, and generated IR needs none. Only a GPU that finds the same
+ * PTX right speaks against the emulator. */
+static Attribution attribute_generated_ir(const Evidence *evidence, const CellRecord *cell)
+{
+    const CellRecord *proof = right_on_gpu(evidence, cell);
+    if (proof && cell->verdict == VERDICT_MISMATCH)
+        return (Attribution){CAUSE_GPU_IS_RIGHT, proof};
+    proof = find_peer(evidence, cell, FRONTEND_AXES, passes);
+    return (Attribution){proof ? CAUSE_FRONTEND : CAUSE_GENERATED, proof};
+}
+
 static Attribution attribute_wrong(const Evidence *evidence, const CellRecord *cell)
 {
     const CellRecord *proof;
+    Axes same_ptx = axes_emulated(cell->axes);
+    const CellRecord *emulated = evidence_find(evidence, &same_ptx, VARIANT_PLAIN);
+    bool ptx_is_wrong = emulated && verdict_is_wrong(emulated->verdict);
+    if (evidence->is_generated && evidence->language == LANGUAGE_IR && ptx_is_wrong)
+        return attribute_generated_ir(evidence, emulated);
     if ((proof = undefined_behaviour(evidence, cell)))
         return (Attribution){CAUSE_UNDEFINED_BEHAVIOUR, proof};
     if ((proof = every_unoptimised_fails(evidence, cell)))
@@ -304,10 +327,7 @@ static Attribution attribute_wrong(const Evidence *evidence, const CellRecord *c
         return (Attribution){CAUSE_HOST, proof};
     if (axes_is(&cell->axes, AXIS_ON, "emu"))
         return attribute_wrong_ptx(evidence, cell);
-
-    Axes same_ptx = axes_emulated(cell->axes);
-    const CellRecord *emulated = evidence_find(evidence, &same_ptx, VARIANT_PLAIN);
-    if (emulated && verdict_is_wrong(emulated->verdict))
+    if (ptx_is_wrong)
         return attribute_wrong(evidence, emulated);
     return attribute_wrong_gpu(evidence, cell, emulated);
 }

@@ -65,6 +65,10 @@ static const CauseInfo causes[] = {
     [CAUSE_FRONTEND] = {BLAME_FRONTEND, true,
                         .reason = "The PTX itself is wrong in the emulator, and that of {} is "
                                   "right on the same inputs."},
+    [CAUSE_GENERATED] = {BLAME_FRONTEND, true,
+                         .reason = "The PTX is wrong in the emulator. No build is right, but the "
+                                   "program is well defined by construction, and the host gave "
+                                   "its results."},
     [CAUSE_FAMILIES_AGREE] =
         {BLAME_KERNEL, .headline = "clang and NVRTC agree with each other, not with the reference",
          .reason = "No build is right, and {} gives the same result. The fault is in the kernel, "
@@ -340,16 +344,15 @@ static void append_checks(GString *text, const Evidence *evidence, const CellRec
                                   : " The check for aliasing could not run.");
 }
 
-static char *run_command(const char *selector, const Axes *axes, const CauseInfo *experiment)
+static char *run_command(const Evidence *evidence, const char *selector, const Axes *axes,
+                         const CauseInfo *experiment)
 {
     Axes kept = *axes;
     for (int axis = 0; experiment && axis < AXIS_COUNT; axis++)
         kept.value[axis] = experiment->widened & AXIS_BIT(axis) ? nullptr : kept.value[axis];
     g_autofree char *flags = axes_to_flags(&kept);
     const char *prepare = experiment ? experiment->prepare : nullptr;
-    /* A generated program is selected by the fuzzer's options. */
-    const char *command =
-        g_str_has_prefix(selector, "--target ") ? "diffkern fuzz " : "diffkern run ";
+    const char *command = evidence->is_generated ? "diffkern fuzz " : "diffkern run ";
     return g_strconcat(prepare ?: "", prepare ? " && " : "", command, selector, flags,
                        experiment ? experiment->flags : nullptr, nullptr);
 }
@@ -394,7 +397,7 @@ void finding_describe(FindingRecord *finding, const Evidence *evidence, const ch
     if (accuses && cell->stage == STAGE_LAUNCH)
         append_checks(text, evidence, cell, attribution.cause);
     finding->evidence = g_string_free(text, FALSE);
-    finding->rerun = run_command(selector, &cell->axes, nullptr);
+    finding->rerun = run_command(evidence, selector, &cell->axes, nullptr);
     if (finding->blame == BLAME_UNKNOWN)
-        finding->experiment = run_command(selector, &cell->axes, info);
+        finding->experiment = run_command(evidence, selector, &cell->axes, info);
 }

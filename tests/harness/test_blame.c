@@ -100,6 +100,16 @@ Test(blame, one_right_compiler_outweighs_three_wrong_ones)
           "mismatch frontend", "wrong under llvm@14, llvm@16 and llvm@18, right under llvm@19");
 }
 
+Test(blame, generated_ir_is_never_the_kernels_fault)
+{
+    g_autoptr(GPtrArray) cells = parse_cells("llvm@14 0 emu fault; llvm@14 3 emu fault");
+    g_autoptr(GPtrArray) written = blame_findings(cells, LANGUAGE_IR, "k");
+    cr_assert_eq(((const FindingRecord *)written->pdata[0])->blame, BLAME_KERNEL);
+    g_autoptr(GPtrArray) generated = blame_findings(cells, LANGUAGE_IR, "--target frontend");
+    cr_assert_eq(generated->len, 1);
+    cr_assert_eq(((const FindingRecord *)generated->pdata[0])->blame, BLAME_FRONTEND);
+}
+
 Test(blame, says_which_flag_separates_and_since_which_version)
 {
     const char *rows = "llvm@12 0 emu pass; llvm@12 3 emu pass; llvm@14 0 emu pass; "
