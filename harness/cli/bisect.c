@@ -105,8 +105,7 @@ static bool bisect_all(const Options *options, Hunt *hunt, Bisection *bisection,
     if (bisection->before)
         pen_command(&pen, "the pass", "show %" G_GINT64_FORMAT, hunt->finding->id);
     if (!installer && (bisection->verdicts.last_good < 0 || bisection->verdicts.fixed < 0))
-        pen_command(&pen, "look further", "bisect %" G_GINT64_FORMAT " --install",
-                    hunt->finding->id);
+        pen_command(&pen, "further", "bisect %" G_GINT64_FORMAT " --install", hunt->finding->id);
     results_print(&pen);
     return true;
 }

@@ -115,6 +115,18 @@ static void add_run_script(const Repro *repro, bool runs)
     folder_add_text(repro->files, "run.sh", g_string_free(script, FALSE));
 }
 
+/* What `bisect` stored. */
+static void add_pass_listings(const Repro *repro)
+{
+    static const char *const names[] = {"pass.before.ll", "pass.after.ll", "pass.before.ptx",
+                                        "pass.after.ptx"};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        GBytes *listing = finding_record_attachment(repro->hunt->finding, names[i]);
+        if (listing)
+            folder_add_bytes(repro->files, names[i], g_bytes_ref(listing));
+    }
+}
+
 GHashTable *repro_files(const Hunt *hunt, GError **error)
 {
     const FindingRecord *finding = hunt->finding;
@@ -141,6 +153,7 @@ GHashTable *repro_files(const Hunt *hunt, GError **error)
     }
     if (failing->stage == STAGE_LAUNCH || failing->stage == STAGE_ASSEMBLER)
         add_run_script(&repro, failing->stage == STAGE_LAUNCH);
+    add_pass_listings(&repro);
     repro_add_report(&repro);
     return g_steal_pointer(&files);
 }

@@ -16,7 +16,7 @@ static void add_block(GString *out, const char *heading, const char *text)
 {
     if (!text || !*text)
         return;
-    g_string_append_printf(out, "\n%s\n\n", heading);
+    g_string_append_printf(out, *heading ? "\n%s\n\n" : "%s\n", heading);
     g_autofree char *printable = g_strchomp(describe_printable(text));
     g_auto(GStrv) lines = g_strsplit(printable, "\n", INLINE_LINES + 1);
     for (int i = 0; lines[i]; i++)
@@ -124,6 +124,9 @@ static void add_code(GString *out, const Repro *repro)
     g_autofree char *ptx = file_text(repro, "kernel.ptx");
     bool of_ptx = !source || g_strcmp0(finding->family, "ptxas") == 0;
     add_block(out, of_ptx ? "## kernel.ptx" : "## Source", of_ptx ? ptx : source);
+    add_diff(out, "## IR, before and after the first pass that makes it fail", DIALECT_IR,
+             g_hash_table_lookup(repro->files, "pass.before.ll"),
+             g_hash_table_lookup(repro->files, "pass.after.ll"));
     GBytes *right_ptx = g_hash_table_lookup(repro->files, "right.ptx");
     add_diff(out, "## PTX, from right to wrong", DIALECT_PTX, right_ptx,
              g_hash_table_lookup(repro->files, "kernel.ptx"));

@@ -280,6 +280,8 @@ static void keep_builds(const Hearing *hearing, ReduceCandidate *candidate)
 bool oracle_accepts(const Oracle *oracle, ReduceCandidate *candidate,
                     const ReduceCandidate *relative, GError **error)
 {
+    if (!candidate->trial->outputs->len)
+        return error_set(error, DK_ERROR_INPUT, "it has no output, which a kernel folder needs");
     if (relative && candidate->source->language == LANGUAGE_IR &&
         ir_count_undefined(candidate->source->text) > ir_count_undefined(relative->source->text))
         return error_set(error, DK_ERROR_INPUT, "it has a new undef or poison");

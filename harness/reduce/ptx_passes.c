@@ -426,11 +426,14 @@ static void add_forwards(Pass *pass, guint index)
         if (register_bits(code, source) == register_bits(code, result) && !leaks_address)
             pass_add(pass, (Edit){EDIT_FORWARD, .first = index, .value = source});
     }
-    for (guint i = 0;
-         line->kind == LINE_INPUT && code->lines->len <= REUSE_LIMIT_LINES && i < index; i++) {
+    /* An input may give way to an earlier one: in short code to any, else to the first. */
+    for (guint i = 0; line->kind == LINE_INPUT && i < index; i++) {
         const Line *earlier = ptx_code_line(code, i);
-        if (earlier->kind == LINE_INPUT && earlier->type == line->type)
-            pass_add(pass, (Edit){EDIT_FORWARD, .first = index, .value = earlier->registers[0]});
+        if (earlier->kind != LINE_INPUT || earlier->type != line->type)
+            continue;
+        pass_add(pass, (Edit){EDIT_FORWARD, .first = index, .value = earlier->registers[0]});
+        if (code->lines->len > REUSE_LIMIT_LINES)
+            break;
     }
 }
 

@@ -135,6 +135,10 @@ Test(hunt, bisect_names_the_pass_and_serves_git)
     g_auto(ProcessResult) shown = fixture_diffkern(0, "show 1");
     assert_contains(fixture_stdout(&shown), "InstCombine");
     assert_contains(fixture_stdout(&shown), "llvm.nvvm.mul.rn.f");
+    g_auto(ProcessResult) written = fixture_diffkern(0, "repro 1 -o bug");
+    g_autofree char *report = nullptr;
+    cr_assert(g_file_get_contents("bug/REPORT.md", &report, nullptr, nullptr));
+    assert_contains(report, "## IR, before and after");
 
     if (!g_file_test("/usr/lib/llvm-19/bin/clang", G_FILE_TEST_EXISTS))
         return;

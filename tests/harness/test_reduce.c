@@ -3,6 +3,7 @@
 #include "reports/json.h"
 #include "tests/common/emulating_gpu.h"
 #include "tests/common/kernels.h"
+#include "tests/common/stand_ins.h"
 
 #define ON_EMULATOR "--opt 3 --bounds off --on emu --ptxas none"
 #define ON_GPU "--on gpu --ptxas driver"
@@ -145,6 +146,37 @@ Test(reduce, keeps_the_best_so_far_after_ctrl_c)
     assert_contains(fixture_stdout(&result), "best so far");
     expect_file("small/kernel.ptx", "sub.s32 %y, -1, %t;");
     expect_mismatch("./small " ON_GPU, "assembler");
+}
+
+Test(reduce, a_crash_of_ptxas_leaves_a_kernel_that_run_takes)
+{
+    g_autofree char *body = fixture_source_path("tests/toolchains/data/ptxas.sh");
+    g_setenv("BODY", body, TRUE);
+    fixture_write("tools/bin/ptxas",
+                  "#!/bin/sh\n[ \"$2\" = -O3 ] && grep -q bar.sync && kill -SEGV $$\n"
+                  "version=12.4.1 max_ptx=8.0\n. \"$BODY\"\n");
+    g_setenv("DIFFKERN_TOOLCHAINS", "tools", TRUE);
+    stand_in_setenv("STAND_IN_STARTS", "starts");
+    stand_in_setenv("XDG_CACHE_HOME", "cache");
+    emulating_gpu_write_kernel();
+    emulating_gpu_write_ptx("abs/kernel.ptx", "bar.sync 0;\nmov.b32 %y, %t;", "%own");
+    g_auto(ProcessResult) run = fixture_diffkern(1, "run abs --on emu");
+    g_auto(ProcessResult) result = fixture_diffkern(0, "reduce 1 -o small");
+    assert_lacks(fixture_stdout(&result), "max.s32");
+    g_auto(ProcessResult) again = fixture_diffkern(1, "run ./small --on emu --json");
+    g_autoptr(json_t) json = fixture_json(&again);
+    kernels_only_finding(json, "compiler-crash", "assembler");
+}
+
+Test(reduce, shrinks_ir)
+{
+    kernels_require_frontends("llvm@19,llvm@22");
+    expect_mismatch("bfe_signed --frontend llvm@19,llvm@22 " ON_EMULATOR, "frontend");
+    g_auto(ProcessResult) result = fixture_diffkern(0, "reduce 1 -o small --json");
+    g_autoptr(json_t) json = fixture_json(&result);
+    cr_assert_lt(number(json, "size"), number(json, "original_size"));
+    assert_contains(kernels_text(json, "code"), "ashr");
+    expect_mismatch("./small --frontend llvm@19,llvm@22 " ON_EMULATOR, "frontend");
 }
 
 Test(reduce, says_why_it_cannot)
