@@ -15,6 +15,9 @@ static Build *run_ptxas(Builder *builder, const Tool *tool, GBytes *ptx, const A
 {
     g_autofree char *written_for = ptx_text_target(ptx);
     const char *arch = target_requested(axes);
+    /* PTX for sm_90a, as Triton writes it, runs on the same GPUs as that for sm_90. */
+    if (target_number(written_for) == target_number(arch) && g_str_has_prefix(written_for, arch))
+        arch = written_for;
     g_auto(Invocation) invocation =
         invocation_init(tool, (Target){arch, written_for ?: arch, 0}, false);
     invocation.input = g_bytes_ref(ptx);

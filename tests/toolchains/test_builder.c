@@ -221,6 +221,14 @@ Test(builder, lowers_the_ptx_version_and_excuses_a_refusal_of_that)
     cr_assert_str_eq(too_old->detail, "the PTX needs sm_90 or later; the target is sm_80");
 }
 
+Test(builder, ptx_for_one_gpu_alone_is_assembled_for_that_gpu)
+{
+    static const char text[] = ".version 8.0\n.target sm_90a\n";
+    g_autoptr(GBytes) ptx = g_bytes_new_static(text, strlen(text));
+    const Tool *ptxas = stand_in(TOOL_PTXAS, "[ \"$1\" = -arch=sm_90a ] && printf '\\177ELF'");
+    build_free(bench_assemble(ptxas, ptx, "arch=sm_90", VERDICT_PASS));
+}
+
 Test(builder, a_stored_build_reads_back_or_is_refused)
 {
     g_autoptr(Source) source = bench_source(LANGUAGE_PTX, "k.ptx", PTX);
