@@ -98,7 +98,8 @@ typedef struct {
 
 /* In the templates, $a $b $c are the operands and $t and $u the types of the result and the first
  * operand. $w is the width and $m one less; $l and $h are sketch_range; $x has twice the width.
- * For C, $A $B are signed, as are the types $s and $X, and $f ends a math function's name. For IR,
+ * For C, $A $B are signed, as are the types $s and $X; $v is $t, but never bool; and $f ends a
+ * math function's name. For IR,
  * $r is the result, $1 to $4 are temporaries, $p is a bit for each lane, $z is zero, $o is all
  * ones, $W is the width as a $x, and $T and $U are as in intrinsics' names. */
 typedef struct {

@@ -19,6 +19,8 @@ static const char preamble[] =
     "{ T t; memcpy(&t, __builtin_assume_aligned(p, A), sizeof t); return t; }\n"
     "template <int A, class T> __device__ void store(u8 *p, T t)\n"
     "{ memcpy(__builtin_assume_aligned(p, A), &t, sizeof t); }\n"
+    /* clang's check of a signed 128-bit product needs a library call that the GPU lacks. */
+    "template <class S, class U> __device__ S product(S a, S b) { return (U)a * (U)b; }\n"
     "template <int M, class T> __device__ T clamp(T x)\n"
     "{ T top = ((T)1 << M) - 1; return x > top ? top : x < -top - 1 ? -top - 1 : x; }\n";
 
@@ -128,6 +130,7 @@ static char *compute(SketchPrinter *self, const SketchNode *node, SketchType fro
     words['t'] = lane_type(self, node->type);
     words['u'] = lane_type(self, from);
     words['s'] = integer_name(self, 'i', node->type.bits);
+    words['v'] = integer_name(self, 'u', node->type.bits);
     words['x'] = integer_name(self, 'u', MAX(2u * from.bits, 32));
     words['X'] = integer_name(self, 'i', MAX(2u * from.bits, 32));
     words['w'] = sketch_say(self, "%u", from.bits);

@@ -87,6 +87,15 @@ static Wide fused(const SketchLane *x)
                                     : fma(x->fa, x->fb, x->fc));
 }
 
+/* IEEE 754's minimum and maximum: a NaN wins, and -0 is less than 0. */
+static Wide extreme(const SketchLane *x, bool is_maximum)
+{
+    if (isnan(x->fa) || isnan(x->fb))
+        return rounded(x, NAN);
+    bool is_less = x->fa < x->fb || (x->fa == x->fb && signbit(x->fa));
+    return is_less == is_maximum ? x->b : x->a;
+}
+
 #define RULE(name, expression)                                                                     \
     static Wide rule_##name(const SketchLane *x)                                                   \
     {                                                                                              \
@@ -140,6 +149,10 @@ RULE(round, rounded(x, round(x->fa)))   RULE(fconvert, rounded(x, x->fa))
 RULE(copysign, rounded(x, copysign(x->fa, isnan(x->fb) ? 0 : x->fb)))
 RULE(foeq, x->fa == x->fb)        RULE(fune, x->fa != x->fb)        RULE(folt, x->fa < x->fb)
 RULE(foge, x->fa >= x->fb)        RULE(fule, !(x->fa > x->fb))
+RULE(fone, x->fa < x->fb || x->fa > x->fb)   RULE(fugt, !(x->fa <= x->fb))
+RULE(frem, rounded(x, fmod(x->fa, x->fb)))
+RULE(minimum, extreme(x, false))  RULE(maximum, extreme(x, true))
+RULE(nand, ~(x->a & x->b))        RULE(usubo, x->a < x->b)
 RULE(funo, isnan(x->fa) || isnan(x->fb))
 RULE(uitofp, from_integer(x, x->a, false))
 RULE(sitofp, from_integer(x, x->sa < 0 ? -(Wide)x->sa : x->a, x->sa < 0))
@@ -207,14 +220,14 @@ const SketchOperation sketch_operations[] = {
     {LANES(smin, "minmax", ALIKE, 2), .c = "$A < $B ? $A : $B", INTRINSIC2("smin")},
     {LANES(smax, "minmax", ALIKE, 2), .c = "$A > $B ? $A : $B", INTRINSIC2("smax")},
     {LANES(abs, "abs", ALIKE, 1), .c = "$A < 0 ? -$a : $a", TOTAL("abs")},
-    {LANES(uadd_sat, "sat", ALIKE, 2), BITS(0, 64), .c = "($t)($a + $b) < $a ? ~0ull : $a + $b", INTRINSIC2("uadd.sat")},
+    {LANES(uadd_sat, "sat", ALIKE, 2), BITS(0, 64), .c = "$b > (~0ull >> (63 - $m)) - $a ? ~0ull : $a + $b", INTRINSIC2("uadd.sat")},
     {LANES(usub_sat, "sat", ALIKE, 2), .c = "$a > $b ? $a - $b : 0", INTRINSIC2("usub.sat")},
     {LANES(sadd_sat, "sat", ALIKE, 2), BITS(0, 64), .c = "clamp<$m>(($X)$A + $B)", INTRINSIC2("sadd.sat")},
     {LANES(ssub_sat, "sat", ALIKE, 2), BITS(0, 64), .c = "clamp<$m>(($X)$A - $B)", INTRINSIC2("ssub.sat")},
     {LANES(ushl_sat, "shl_sat", ALIKE, 2), BITS(0, 64), .guard = GUARD_COUNT, INTRINSIC2("ushl.sat")},
     {LANES(sshl_sat, "shl_sat", ALIKE, 2), BITS(0, 64), .guard = GUARD_COUNT, INTRINSIC2("sshl.sat")},
     {LANES(umulhi, "mulhi", ALIKE, 2), BITS(2, 64), .c = "($x)$a * $b >> $w", HIGH_HALF("zext")},
-    {LANES(smulhi, "mulhi", ALIKE, 2), BITS(2, 64), .c = "($X)$A * $B >> $w", HIGH_HALF("sext")},
+    {LANES(smulhi, "mulhi", ALIKE, 2), BITS(2, 64), .c = "product<$X, $x>($A, $B) >> $w", HIGH_HALF("sext")},
     {LANES(umul24, "mul24", ALIKE, 2), BITS(32, 32), .flags = SKETCH_SCALAR, .c = "__umul24($a, $b)",
      INTRINSIC("nvvm.mul24.ui", "i32, i32", "i32 $a, i32 $b")},
     {LANES(sad, "sad", ALIKE, 3), BITS(32, 32), .flags = SKETCH_SCALAR, .c = "__sad($A, $B, $c)", NVVM3("sad.i")},
@@ -244,7 +257,8 @@ const SketchOperation sketch_operations[] = {
     {LANES(umulo, "overflow", COMPARE, 2), BITS(2, 64), .c = "($x)$a * $b >> $w != 0", OVERFLOW("umul")},
     {LANES(saddo, "overflow", COMPARE, 2), BITS(2, 64), .c = "($X)$A + $B != clamp<$m>(($X)$A + $B)", OVERFLOW("sadd")},
     {LANES(ssubo, "overflow", COMPARE, 2), BITS(2, 64), OVERFLOW("ssub")},
-    {LANES(smulo, "overflow", COMPARE, 2), BITS(2, 64), .c = "($X)$A * $B != clamp<$m>(($X)$A * $B)", OVERFLOW("smul")},
+    {LANES(usubo, "overflow", COMPARE, 2), BITS(2, 0), OVERFLOW("usub")},
+    {LANES(smulo, "overflow", COMPARE, 2), BITS(2, 64), .c = "product<$X, $x>($A, $B) != clamp<$m>(product<$X, $x>($A, $B))", OVERFLOW("smul")},
     {LANES(select, "select", SELECT, 3), PLAIN, .c = "$a ? $b : $c", .ir = "$r = select $u $a, $t $b, $t $c"},
     {ROW(zext, "resize", CONVERT, 1), .rule = rule_same, .flags = SKETCH_PLAIN | SKETCH_WIDENS, .c = "$a", CAST("zext")},
     {LANES(sext, "resize", CONVERT, 1), .flags = SKETCH_PLAIN | SKETCH_WIDENS, .c = "$A", CAST("sext")},
@@ -254,6 +268,9 @@ const SketchOperation sketch_operations[] = {
     {LANES(fsub, "fadd", ALIKE, 2), FLOATS, .c = "$a - $b", BINARY("fsub")},
     {LANES(fmul, "fmul", ALIKE, 2), FLOATS, .c = "$a * $b", BINARY("fmul")},
     {LANES(fdiv, "fdiv", ALIKE, 2), FLOATS, .c = "$a / $b", BINARY("fdiv")},
+    {LANES(frem, "frem", ALIKE, 2), FLOATS, BINARY("frem")},
+    {LANES(minimum, "fminmax", ALIKE, 2), FLOATS, INTRINSIC2("minimum")},
+    {LANES(maximum, "fminmax", ALIKE, 2), FLOATS, INTRINSIC2("maximum")},
     {LANES(fma, "fma", ALIKE, 3), FLOATS, BITS(32, 0), .c = "fma$f($a, $b, $c)", INTRINSIC3("fma")},
     {LANES(sqrt, "sqrt", ALIKE, 1), FLOATS, .c = "$w > 32 ? __dsqrt_rn($a) : __fsqrt_rn($a)", INTRINSIC1("sqrt")},
     {LANES(fneg, "fsign", ALIKE, 1), FLOATS, .c = "-$a", .ir = "$r = fneg $t $a"},
@@ -271,12 +288,14 @@ const SketchOperation sketch_operations[] = {
     {LANES(folt, "fcompare", COMPARE, 2), FLOAT_TEST, .c = "$a < $b", BINARY("fcmp olt")},
     {LANES(foge, "fcompare", COMPARE, 2), FLOAT_TEST, .c = "$a >= $b", BINARY("fcmp oge")},
     {LANES(fule, "fcompare", COMPARE, 2), FLOAT_TEST, .c = "!($a > $b)", BINARY("fcmp ule")},
+    {LANES(fone, "fcompare", COMPARE, 2), FLOAT_TEST, .c = "$a < $b || $a > $b", BINARY("fcmp one")},
+    {LANES(fugt, "fcompare", COMPARE, 2), FLOAT_TEST, .c = "!($a <= $b)", BINARY("fcmp ugt")},
     {LANES(funo, "fcompare", COMPARE, 2), FLOAT_TEST, .c = "$a != $a || $b != $b", BINARY("fcmp uno")},
     {ROW(fpext, "fresize", CONVERT, 1), .rule = rule_fconvert, FLOATS | SKETCH_WIDENS, .c = "$a", CAST("fpext")},
     {ROW(fptrunc, "fresize", CONVERT, 1), .rule = rule_fconvert, FLOATS | SKETCH_NARROWS, .c = "$a", CAST("fptrunc")},
     {LANES(uitofp, "itofp", CONVERT, 1), .flags = SKETCH_TO_FLOAT, .c = "$a", CAST("uitofp")},
     {LANES(sitofp, "itofp", CONVERT, 1), .flags = SKETCH_TO_FLOAT, .c = "$A", CAST("sitofp")},
-    {LANES(fptoui, "fptoi", CONVERT, 1), FLOAT_TEST, .c = "$a > $l && $a < $h ? ($t)$a : 0", IN_RANGE("fptoui")},
+    {LANES(fptoui, "fptoi", CONVERT, 1), FLOAT_TEST, .c = "$a > $l && $a < $h ? ($v)$a : 0", IN_RANGE("fptoui")},
     {LANES(fptosi, "fptoi", CONVERT, 1), FLOAT_TEST | SKETCH_SIGNED, .c = "$a > $l && $a < $h ? ($s)$a : 0", IN_RANGE("fptosi")},
     {LANES(fptoui_sat, "fptoi_sat", CONVERT, 1), FLOAT_TEST, INTRINSIC("fptoui.sat.$T.$U", "$u", "$u $a")},
     {LANES(fptosi_sat, "fptoi_sat", CONVERT, 1), FLOAT_TEST, INTRINSIC("fptosi.sat.$T.$U", "$u", "$u $a")},
@@ -292,6 +311,7 @@ const SketchOperation sketch_operations[] = {
     {REDUCE(add, "add", "$a + $b")},
     {REDUCE(mul, "mul", "$a * $b")},
     {REDUCE(and, "and", "$a & $b")},
+    {REDUCE(or, "or", "$a | $b")},
     {REDUCE(xor, "xor", "$a ^ $b")},
     {REDUCE(smax, "smax", "$A > $B ? $A : $B")},
     {REDUCE(umin, "umin", "$a < $b ? $a : $b")},
@@ -304,6 +324,10 @@ const SketchOperation sketch_operations[] = {
     {ATOMIC(add, "add"), .c = "atomicAdd((u32 *)$a, $b)"},
     {ATOMIC(sub, "sub"), .c = "atomicSub((u32 *)$a, $b)"},
     {ATOMIC(and, "and"), .c = "atomicAnd((u32 *)$a, $b)"},
+    {ATOMIC(nand, "nand")},
+    {ATOMIC(or, "or"), .c = "atomicOr((u32 *)$a, $b)"},
+    {ATOMIC(smax, "max"), .c = "atomicMax((i32 *)$a, $B)"},
+    {ATOMIC(umin, "umin"), .c = "atomicMin((u32 *)$a, $b)"},
     {ATOMIC(xor, "xor"), .c = "atomicXor((u32 *)$a, $b)"},
     {ATOMIC(smin, "min"), .c = "atomicMin((i32 *)$a, $B)"},
     {ATOMIC(umax, "umax"), .c = "atomicMax((u32 *)$a, $b)"},

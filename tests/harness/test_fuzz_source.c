@@ -141,9 +141,9 @@ static void expect_clang_agrees(GPtrArray *sketches)
         const SketchNode *first = sketch->nodes;
         while (sketch_is_leaf(first))
             first++;
-        g_ptr_array_add(names, g_strdup_printf("k%u_%s_%u_to_%u", i, first->operation->name,
-                                               sketch_arg(sketch, first, 0)->type.bits,
-                                               first->type.bits));
+        g_ptr_array_add(names,
+                        g_strdup_printf("k%u_%s_%u_to_%u", i, first->operation->name,
+                                        sketch_arg(sketch, first, 0)->type.bits, first->type.bits));
         fuzz_cuda_generator.print_kernel(sketch, names->pdata[i], text);
     }
     g_autoptr(Source) source = bench_source(LANGUAGE_CUDA, "k.cu", text->str);
@@ -175,13 +175,15 @@ static Sketch *isolate(const Sketch *sketch, const SketchNode *node)
     for (uint8_t a = 0; a < node->operation->arity; a++) {
         SketchType type = sketch_arg(sketch, node, a)->type;
         type.lanes = 1;
-        size_t start = type.is_float    ? type.bits == 32 ? offsetof(FuzzInput, f32)
-                                                          : offsetof(FuzzInput, f64)
+        size_t start = type.is_float
+                           ? type.bits == 32 ? offsetof(FuzzInput, f32) : offsetof(FuzzInput, f64)
                        : type.bits < 64 ? offsetof(FuzzInput, i32)
                                         : offsetof(FuzzInput, i64);
         size_t offset = start + (size_t)(a % 2) * MAX(sketch_size(type), 4);
-        alone->nodes[alone->count++] = (SketchNode){
-            .operation = sketch_operation("input"), .type = type, .offset = (uint8_t)offset, .align = 4};
+        alone->nodes[alone->count++] = (SketchNode){.operation = sketch_operation("input"),
+                                                    .type = type,
+                                                    .offset = (uint8_t)offset,
+                                                    .align = 4};
         copy.args[a] = a;
     }
     alone->nodes[alone->count++] = copy;
@@ -250,10 +252,11 @@ Test(fuzz_source, a_bug_planted_in_clang_is_one_reduced_finding, .init = bench_o
                                               clang, clang);
     fixture_write("tools/bin/clang", script);
     g_autofree char *here = g_get_current_dir();
-    g_autofree char *tools = g_strconcat(here, "/tools:", bench_newest(TOOL_CUDA, LANGUAGE_PTX)->path, nullptr);
+    g_autofree char *tools =
+        g_strconcat(here, "/tools:", bench_newest(TOOL_CUDA, LANGUAGE_PTX)->path, nullptr);
     g_setenv("DIFFKERN_TOOLCHAINS", tools, true);
-    g_auto(ProcessResult) result =
-        fixture_diffkern(1, "fuzz --target frontend --frontend llvm --program %u --json", program_with_popc());
+    g_auto(ProcessResult) result = fixture_diffkern(
+        1, "fuzz --target frontend --frontend llvm --program %u --json", program_with_popc());
     json_auto_t *run = fixture_json(&result);
     kernels_only_finding(run, "mismatch", "frontend");
     const json_t *cause = json_array_get(json_object_get(run, "causes"), 0);
