@@ -6,6 +6,7 @@
 
 #include "harness/cli/results.h"
 #include "support/error.h"
+#include "toolchains/sass.h"
 
 enum {
     BUILD_TIMEOUT_MS = 300 * 1000
@@ -125,6 +126,12 @@ static GBytes *own_cubin(Pair *pair, int side, GError **error)
     return tools ? assemble(pair, side, &cell->axes, error) : nullptr;
 }
 
+/* Each side's, and the axes that made it. */
+typedef struct {
+    GBytes *files[SIDE_COUNT];
+    Axes axes[SIDE_COUNT];
+} Cubins;
+
 static void add_to_label(Exhibit *exhibit, int side, const char *ptxas)
 {
     g_autofree char *label = exhibit->labels[side];
@@ -132,22 +139,23 @@ static void add_to_label(Exhibit *exhibit, int side, const char *ptxas)
 }
 
 /* Assembles each side that has no cubin, all with this ptxas. */
-static bool assemble_with(Pair *pair, const Tool *ptxas, GBytes **cubins, Exhibit *exhibit,
+static bool assemble_with(Pair *pair, const Tool *ptxas, Cubins *cubins, Exhibit *exhibit,
                           GError **error)
 {
     GBytes *made[SIDE_COUNT] = {};
     for (int side = 0; side < SIDE_COUNT; side++) {
-        Axes axes = pair->cells[side]->axes;
-        axes_set(&axes, AXIS_PTXAS, ptxas->name);
-        axes_set(&axes, AXIS_PTXAS_OPT, "3");
-        if (!cubins[side] && !(made[side] = assemble(pair, side, &axes, error))) {
+        if (cubins->files[side])
+            continue;
+        axes_set(&cubins->axes[side], AXIS_PTXAS, ptxas->name);
+        axes_set(&cubins->axes[side], AXIS_PTXAS_OPT, "3");
+        if (!(made[side] = assemble(pair, side, &cubins->axes[side], error))) {
             g_bytes_unref(made[SIDE_BEFORE]);
             return false;
         }
     }
     for (int side = 0; side < SIDE_COUNT; side++) {
         if (made[side]) {
-            cubins[side] = made[side];
+            cubins->files[side] = made[side];
             add_to_label(exhibit, side, ptxas->name);
         }
     }
@@ -155,14 +163,14 @@ static bool assemble_with(Pair *pair, const Tool *ptxas, GBytes **cubins, Exhibi
 }
 
 /* An emulator's cell has no assembler, so it gets the newest that takes both sides. */
-static bool find_cubins(Pair *pair, GBytes **cubins, Exhibit *exhibit, GError **error)
+static bool find_cubins(Pair *pair, Cubins *cubins, Exhibit *exhibit, GError **error)
 {
     for (int side = 0; side < SIDE_COUNT; side++) {
         if (pair->cells[side]->axes.value[AXIS_PTXAS] &&
-            !(cubins[side] = own_cubin(pair, side, error)))
+            !(cubins->files[side] = own_cubin(pair, side, error)))
             return false;
     }
-    if (cubins[SIDE_BEFORE] && cubins[SIDE_AFTER])
+    if (cubins->files[SIDE_BEFORE] && cubins->files[SIDE_AFTER])
         return true;
     g_autoptr(GPtrArray) tools = toolbox_select_ptxas(pair->toolbox, nullptr, error);
     if (!tools)
@@ -178,13 +186,16 @@ static bool find_cubins(Pair *pair, GBytes **cubins, Exhibit *exhibit, GError **
 
 static bool rebuild_sass(Pair *pair, Exhibit *exhibit, GError **error)
 {
-    GBytes *cubins[SIDE_COUNT] = {};
-    bool is_done = start_builder(pair, error) && find_cubins(pair, cubins, exhibit, error);
+    Cubins cubins = {.axes = {pair->cells[SIDE_BEFORE]->axes, pair->cells[SIDE_AFTER]->axes}};
+    bool is_done = start_builder(pair, error) && find_cubins(pair, &cubins, exhibit, error);
     for (int side = 0; side < SIDE_COUNT; side++) {
-        char *sass = is_done ? build_disassemble(pair->builder, cubins[side], error) : nullptr;
+        g_autoptr(GBytes) ptx = load_ptx(pair, side, nullptr);
+        char *sass =
+            is_done ? sass_list(pair->builder, cubins.files[side], ptx, &cubins.axes[side], error)
+                    : nullptr;
         g_bytes_unref(exhibit->texts[side]);
         exhibit->texts[side] = sass ? g_bytes_new_take(sass, strlen(sass)) : nullptr;
-        g_bytes_unref(cubins[side]);
+        g_bytes_unref(cubins.files[side]);
         is_done = sass != nullptr;
     }
     return is_done;

@@ -3,6 +3,7 @@
 
 #include "harness/engine/investigate.h"
 #include "support/error.h"
+#include "toolchains/sass.h"
 
 /* One of the finding's two cells. */
 typedef struct {
@@ -14,10 +15,12 @@ typedef struct {
     const Build *cubin; /* these three may stay null */
     const Build *ir;
     char *sass;
+    GBytes *ptx; /* these two made the cubin */
+    Axes axes;
 } Side;
 
 /* The side's cubin, by its own assembler if it has one, else by `ptxas`. */
-static const Build *assemble(const Side *side, const char *ptxas)
+static const Build *assemble(Side *side, const char *ptxas)
 {
     FrontendRequest request = {.axes = side->cell->axes, .variant = side->cell->variant};
     const Build *ptx = session_frontend(side->session, &request, nullptr);
@@ -26,6 +29,8 @@ static const Build *assemble(const Side *side, const char *ptxas)
         axes_set(&request.axes, AXIS_PTXAS_OPT, request.axes.value[AXIS_PTXAS_OPT] ?: "3");
     }
     bool can = ptx && ptx->output && request.axes.value[AXIS_PTXAS];
+    side->ptx = can ? ptx->output : nullptr;
+    side->axes = request.axes;
     const Build *cubin =
         can ? session_assemble(side->session, ptx, &request.axes, nullptr) : nullptr;
     return cubin && cubin->output ? cubin : nullptr;
@@ -54,7 +59,8 @@ static void *list_side(void *data)
 {
     Side *side = data;
     if (side->cubin && side->disassembler)
-        side->sass = build_disassemble(side->disassembler, side->cubin->output, nullptr);
+        side->sass =
+            sass_list(side->disassembler, side->cubin->output, side->ptx, &side->axes, nullptr);
     FrontendRequest request = {side->cell->axes, side->cell->variant, .emit_ir = true};
     if (side->wants_ir)
         side->ir = session_frontend(side->session, &request, nullptr);

@@ -87,6 +87,7 @@ static const char *const patterns[DIALECT_COUNT][RULE_COUNT] = {
 typedef struct {
     pcre2_code *const *rules;
     pcre2_match_data *match;
+    const size_t *groups; /* within `match` */
     Listing *listing;
     GHashTable *writers; /* from the hash of a name to that of the operation that last wrote it */
     GHashTable *files;   /* a PTX file's number to its name; both are interned */
@@ -119,10 +120,14 @@ static pcre2_code *const *compiled_rules(Dialect dialect)
 static const size_t *find(Parser *parser, Rule rule, const GString *line, size_t from)
 {
     const pcre2_code *code = parser->rules[rule];
-    if (!code ||
-        pcre2_match(code, (PCRE2_SPTR)line->str, line->len, from, 0, parser->match, nullptr) <= 0)
+    if (!code)
         return nullptr;
-    return pcre2_get_ovector_pointer(parser->match);
+    /* On lines this short, the checks in pcre2_match cost as much as the match. */
+    PCRE2_SPTR text = (PCRE2_SPTR)line->str;
+    int groups = pcre2_jit_match(code, text, line->len, from, 0, parser->match, nullptr);
+    if (groups == PCRE2_ERROR_JIT_BADOPTION)
+        groups = pcre2_match(code, text, line->len, from, 0, parser->match, nullptr);
+    return groups > 0 ? parser->groups : nullptr;
 }
 
 /* A group's text from its last '/' on, interned. */
@@ -173,7 +178,7 @@ static void hash_line(Parser *parser, const GString *text, Line *line)
     for (Range name; (name = find_range(parser, RULE_NAME, text, from)).end; from = name.end) {
         line->shape = hash_range(line->shape, text, (Range){from, name.start});
         /* One change to a base address would mark every access that uses it. */
-        if (name.start > 0 && text->str[name.start - 1] == '[')
+        if (!parser->rules[RULE_WRITTEN] || (name.start > 0 && text->str[name.start - 1] == '['))
             continue;
         uint64_t key = hash_range(HASH_START, text, name);
         if (name.start < written.start || name.end > written.end) {
@@ -185,6 +190,8 @@ static void hash_line(Parser *parser, const GString *text, Line *line)
     }
     line->shape = hash_range(line->shape, text, (Range){from, text->len});
     line->dataflow = line->shape ^ (inputs * HASH_PRIME);
+    if (result_count == 0)
+        return;
     uint64_t operation = hash_range(HASH_START, text, find_range(parser, RULE_OPCODE, text, 0));
     if (input_count == 1 && find(parser, RULE_COPY, text, 0))
         operation = inputs;
@@ -254,6 +261,7 @@ Listing *listing_parse(GBytes *text, Dialect dialect)
                      .listing = listing,
                      .writers = writers,
                      .files = files};
+    parser.groups = pcre2_get_ovector_pointer(parser.match);
     g_autoptr(GString) line = g_string_new("");
     size_t size;
     const char *data = g_bytes_get_data(text, &size);

@@ -35,7 +35,7 @@ function highlight(text, other) {
 
 function readLines(side, view) {
   return side.lines.split("\n").slice(0, -1).map((row) => {
-    const [lineNumber, isFlow, source, text] = row.split("\t");
+    const [, lineNumber, isFlow, source, text] = row.match(/^(\d+) (\d) (\d+) (.*)$/s);
     return {lineNumber, text, isFlow: isFlow === "1", source: side.sources[source - 1]};
   }).filter((line) => view === "all" || line.isFlow);
 }

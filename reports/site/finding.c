@@ -14,8 +14,8 @@ static void add_number(GString *text, unsigned number)
     g_string_append_c(text, (char)('0' + number % 10));
 }
 
-/* `lines` has a row of tab-separated fields for each line: its number, whether it is in the flow
- * view, its index in `sources` (from 1, or 0), and its text. */
+/* `lines` has a row for each line: its number, whether it is in the flow view, its index in
+ * `sources` (from 1, or 0) and its text, with a space after each of the first three. */
 static json_t *side_data(const Listing *listing, const char *label, const SourceLines *lines)
 {
     g_autoptr(GString) rows = g_string_new("");
@@ -29,9 +29,9 @@ static json_t *side_data(const Listing *listing, const char *label, const Source
             sourced = line;
         }
         add_number(rows, line->number);
-        g_string_append(rows, line->is_flow ? "\t1\t" : "\t0\t");
+        g_string_append(rows, line->is_flow ? " 1 " : " 0 ");
         add_number(rows, line->source_file ? (unsigned)json_array_size(sources) : 0);
-        g_string_append_c(rows, '\t');
+        g_string_append_c(rows, ' ');
         g_string_append(rows, line->text);
         g_string_append_c(rows, '\n');
     }

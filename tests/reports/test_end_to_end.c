@@ -78,6 +78,18 @@ Test(real_runs, the_lost_mask_is_visible)
     assert_contains(fixture_stdout(&ir), "@llvm.fshl.i64");
 }
 
+Test(real_runs, sass_has_source_lines)
+{
+    require_frontend("llvm@19");
+    g_auto(ProcessResult) tools = fixture_diffkern(0, "toolchain list");
+    if (!strstr(fixture_stdout(&tools), "nvdisasm@") || !strstr(fixture_stdout(&tools), "ptxas@"))
+        cr_skip_test("ptxas or nvdisasm is missing");
+    g_auto(ProcessResult) run = fixture_diffkern(
+        0, "run rot64_count --frontend llvm@19 --opt 0,3 --bounds off --on emu --ptxas none");
+    g_auto(ProcessResult) diff = fixture_diffkern(0, "diff 1 2 --sass");
+    assert_contains(fixture_stdout(&diff), "// kernel.cu:5: unsigned long long r");
+}
+
 Test(real_runs, the_plaquette_changes_little_between_releases)
 {
     require_frontend("llvm@11");
