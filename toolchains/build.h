@@ -36,6 +36,7 @@ typedef struct Builder Builder;
 typedef struct {
     unsigned timeout_ms; /* of one compiler command; 0 is no deadline */
     bool uncached;       /* neither read nor write the cache: for throwaway programs */
+    bool tries_once;     /* a crash or hang counts at once: for a caller that will narrow it */
 } BuilderOptions;
 
 /* Borrows `toolbox`. Freeing a builder ends the compiler workers that it keeps warm. */

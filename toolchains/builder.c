@@ -323,7 +323,8 @@ static Build *compile(Builder *builder, const Invocation *invocation, Hash key, 
         g_autoptr(Build) build = interpret(invocation, &result);
         bool may_be_chance = build->verdict == VERDICT_COMPILER_CRASH ||
                              (build->verdict == VERDICT_NOT_RUN && result.end != PROCESS_FLOODED);
-        if (may_be_chance && !again)
+        bool is_trusted = builder->options.tries_once && build->verdict == VERDICT_COMPILER_CRASH;
+        if (may_be_chance && !again && !is_trusted)
             continue;
         /* clang lists no headers after missing one, and the system may yet supply it. */
         bool lasts = build->verdict != VERDICT_NOT_RUN && result.end != PROCESS_TIMED_OUT &&

@@ -22,10 +22,11 @@ enum {
 };
 
 enum {
-    FIRST_US_PER_INSTRUCTION = 400,
+    FIRST_US_PER_INSTRUCTION = 200,
     PTXAS_START_INSTRUCTIONS = 300, /* that take as long as its start */
-    PTXAS_PATIENCE = 3,             /* times the expected time */
-    PTXAS_LEAST_TIMEOUT_MS = 200,
+    PACE_MEMORY = 8,                /* builds */
+    PTXAS_PATIENCE = 4,             /* times the expected time */
+    PTXAS_LEAST_TIMEOUT_MS = 150,
     SINGLY_BUILT_PROGRAMS = 12, /* or fewer, once their module has failed */
 };
 
@@ -247,14 +248,15 @@ static Build *assemble(const Module *module, Subject *const *subjects, GError **
     uint64_t usual_us = size * (rig->pace->us_per_instruction ?: FIRST_US_PER_INSTRUCTION);
     uint64_t timeout_ms = MAX(PTXAS_PATIENCE * usual_us / 1000, PTXAS_LEAST_TIMEOUT_MS);
     BuilderOptions options = {.timeout_ms = (unsigned)MIN(timeout_ms, rig->engine->timeout_ms),
-                              .uncached = true};
+                              .uncached = true,
+                              .tries_once = module->count > 1};
     g_autoptr(Builder) builder = builder_new(rig->pace->toolbox, &options);
     gint64 started_us = g_get_monotonic_time();
     Build *build = build_assemble(builder, module->ptx->output, module->batch->setting, error);
     uint64_t taken_us = (uint64_t)(g_get_monotonic_time() - started_us);
-    /* It rises at once and falls slowly, so it follows the slowest setting. */
     if (build && build->output)
-        rig->pace->us_per_instruction = (unsigned)(MAX(taken_us, usual_us - usual_us / 32) / size);
+        rig->pace->us_per_instruction =
+            (unsigned)(((PACE_MEMORY - 1) * usual_us + taken_us) / PACE_MEMORY / size);
     return build;
 }
 

@@ -6,8 +6,8 @@
 
 enum {
     /* After this many programs of a cause, its links no longer matter; then, its spellings. */
-    IGNORE_LINKS_AFTER = 4,
-    IGNORE_SPELLINGS_AFTER = 12,
+    IGNORE_LINKS_AFTER = 8,
+    IGNORE_SPELLINGS_AFTER = 32,
     COSTLY_RETURNS = 4, /* for which one crash, fault or hang counts, as it costs a whole batch */
     NAME_FAMILIES = 4,
 };
@@ -92,6 +92,7 @@ static bool resembles(const FuzzTraits *traits, const FuzzTraits *known, unsigne
     /* Nearly every program has some glue, so glue is avoided only in the very shape that failed. */
     returns = is_all_plain(known) ? 0 : returns;
     return has_telling_families(traits, known) &&
+           fuzz_hashes_include(traits->folds, known->folds) &&
            (returns >= IGNORE_SPELLINGS_AFTER ||
             fuzz_hashes_include(traits->spellings, known->spellings)) &&
            (returns >= IGNORE_LINKS_AFTER || fuzz_hashes_include(traits->links, known->links));
@@ -137,7 +138,8 @@ static bool have_one_cause(const Exemplar *a, const Exemplar *b)
     g_autoptr(GPtrArray) y = telling_families(&b->traits);
     bool fail_alike =
         a->verdict == b->verdict || (verdict_is_wrong(a->verdict) && verdict_is_wrong(b->verdict));
-    return fail_alike && overlap(a->tools, b->tools) && overlap(x, y);
+    return fail_alike && !a->traits.folds->len == !b->traits.folds->len &&
+           overlap(a->tools, b->tools) && overlap(x, y);
 }
 
 static bool name_is_taken(const Causes *causes, const char *name)
@@ -159,6 +161,8 @@ static const char *name_cause(const Causes *causes, const Exemplar *exemplar)
     for (guint i = 0; i < MIN(families->len, NAME_FAMILIES); i++)
         g_string_append_printf(name, "_%s", (const char *)families->pdata[i]);
     g_strcanon(name->str, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_');
+    if (exemplar->traits.folds->len)
+        g_string_append(name, "_folded");
     if (exemplar->verdict == VERDICT_COMPILER_CRASH)
         g_string_append(name, "_crash");
     size_t stem = name->len;
@@ -167,13 +171,19 @@ static const char *name_cause(const Causes *causes, const Exemplar *exemplar)
     return g_intern_string(name->str);
 }
 
+static bool known_recurs(const FuzzCause *cause)
+{
+    return !cause->dismissal && ((const Exemplar *)cause->exemplars->pdata[0])->recurs;
+}
+
 FuzzCause *causes_add(Causes *causes, Exemplar *exemplar)
 {
     FuzzCause *cause = nullptr;
     g_rw_lock_writer_lock(&causes->lock);
     for (guint i = 0; i < causes->list->len && !cause; i++) {
         FuzzCause *known = causes->list->pdata[i];
-        if (!known->dismissal && have_one_cause(known->exemplars->pdata[0], exemplar))
+        if (exemplar->recurs && known_recurs(known) &&
+            have_one_cause(known->exemplars->pdata[0], exemplar))
             cause = known;
     }
     bool is_new = !cause;

@@ -27,6 +27,7 @@ typedef struct {
     unsigned guard_chance;
     unsigned branch_chance;
     unsigned loop_chance;
+    unsigned field_chance;   /* that only some bits of a result are used */
     unsigned uniform_chance; /* of an input that is the same throughout the block */
     unsigned longest_chain;
 } Mix;
@@ -71,17 +72,20 @@ static bool is_akin(PtxType type, PtxType focus)
                : !ptx_types[type].is_float && type_width(type) == type_width(focus);
 }
 
-/* The member that suits `focus` best among a few, so that some do not suit it at all. */
+/* The member that suits `focus` best among a few, so that some do not suit it at all. Ties
+ * often go to the shortest spelling: compilers emit those most, so optimisers rewrite them most. */
 static const Opcode *draw_member(Rng *rng, const GPtrArray *family, PtxType focus)
 {
     const Opcode *best = nullptr;
     int best_score = -1;
+    bool likes_short = chance(rng, 35);
     for (unsigned tries = chance(rng, 15) ? 1 : 12; tries > 0; tries--) {
         const Opcode *opcode = draw_element(rng, family);
         PtxType result = opcode->destinations[0];
         int score = is_akin(opcode->sources[0].type, focus) +
                     (is_akin(result, focus) || result == PTX_PRED);
-        if (score > best_score) {
+        if (score > best_score ||
+            (likes_short && score == best_score && strlen(opcode->name) < strlen(best->name))) {
             best = opcode;
             best_score = score;
         }
@@ -143,6 +147,7 @@ static Mix draw_mix(const Opcodes *opcodes, Rng *rng)
     mix.guard_chance = sometimes(rng, 35, 30);
     mix.branch_chance = sometimes(rng, 25, 40);
     mix.loop_chance = sometimes(rng, 15, 25);
+    mix.field_chance = sometimes(rng, 50, 40);
     mix.uniform_chance = sometimes(rng, 25, 60);
     mix.longest_chain = 3 + draw(rng, 7);
     return mix;
@@ -368,6 +373,23 @@ static void emit_run(Builder *builder, Node *nodes, unsigned count)
     }
 }
 
+/* Optimisers simplify an instruction when they see that part of its result is never used. */
+static void emit_field(Builder *builder, uint8_t reg)
+{
+    static const char *const shifts[] = {"shr.u", "shr.s", "shl.b"};
+    Rng *rng = &builder->rng;
+    unsigned width = ptx_sketch_width(&builder->sketch, reg);
+    if (width == 1 || ptx_types[builder->sketch.types[reg]].is_float)
+        return;
+    unsigned bits = chance(rng, 70) ? 8 * (1 + draw(rng, width / 8 - 1)) : 1 + draw(rng, width - 1);
+    bool masks = chance(rng, 60);
+    Node node =
+        NODE(builder, "%s%u", masks ? "and.b" : shifts[draw(rng, G_N_ELEMENTS(shifts))], width);
+    node.sources[0].reg = reg;
+    node.sources[1].bits = !masks ? bits : chance(rng, 75) ? low_bits(bits) : ~low_bits(bits);
+    emit(builder, node);
+}
+
 /* An instruction that touches the carry comes with others to set it first, and to read it. */
 static void emit_operation(Builder *builder)
 {
@@ -388,6 +410,8 @@ static void emit_operation(Builder *builder)
     if (opcode->writes_carry)
         nodes[count++] = draw_node(builder, NODE(builder, "%sc.u%u", stem, width).opcode);
     emit_run(builder, nodes, count);
+    if (chance(rng, mix->field_chance))
+        emit_field(builder, builder->pool[builder->pool_size - 1]);
 }
 
 /* Adds each unread value from `start` on into an output's sum. */

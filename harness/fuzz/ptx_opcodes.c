@@ -43,6 +43,8 @@ static const struct {
 } restrictions[] = {
     {"div.u* rem.u*", 1, UINT64_MAX, 1},
     {"div.s* rem.s*", 1, ~(uint64_t)1, 2}, /* nor -1, whose quotient may overflow */
+    /* The manual is silent on the least integer, and LLVM's NVPTX back end takes it for poison. */
+    {"abs.s*", 0, UINT64_MAX, 1},
     {"fns.*", 1, 31, 0},
     {"bfe.*", 1, 0xff, 0},
     {"bfe.* bfi.*", 2, 0xff, 0},
@@ -211,7 +213,7 @@ static bool restrict_sources(const Form *form, Opcode *opcode)
         Port *port = &opcode->sources[restrictions[i].source];
         port->keep = restrictions[i].keep;
         port->force = restrictions[i].force;
-        port->is_divisor = port->force != 0;
+        port->is_divisor = matches("div.* rem.*", opcode->name);
         is_restricted = true;
     }
     if (form->kind == FORM_COLLECTIVE)

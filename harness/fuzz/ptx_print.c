@@ -239,6 +239,13 @@ void ptx_sketch_print(const PtxSketch *sketch, const char *name, GString *text)
     g_string_append(g_string_append(text, body->str), "\tret;\n}\n");
 }
 
+static void describe_link(FuzzTraits *traits, const char *producer, FuzzOperation consumer)
+{
+    fuzz_traits_link(traits, producer, consumer.family);
+    if (!consumer.is_plain && (g_str_equal(producer, "add") || g_str_equal(producer, "fsign")))
+        fuzz_traits_fold(traits, producer, consumer.family);
+}
+
 void ptx_sketch_describe(const PtxSketch *sketch, FuzzTraits *traits)
 {
     const char *producers[SKETCH_MAX_REGISTERS] = {"constant"};
@@ -249,7 +256,7 @@ void ptx_sketch_describe(const PtxSketch *sketch, FuzzTraits *traits)
             fuzz_traits_add(traits, opcode->operation, opcode->name);
             for (unsigned i = 0; i < opcode->source_count; i++)
                 if (producers[node->sources[i].reg])
-                    fuzz_traits_link(traits, producers[node->sources[i].reg], family);
+                    describe_link(traits, producers[node->sources[i].reg], opcode->operation);
         }
         if (node->guard)
             fuzz_traits_link(traits, "guard", family);

@@ -9,6 +9,7 @@ enum {
     WEIGHT_TRANSFER = 1,
     WEIGHT_CONSTANT = 2,
     WEIGHT_GUARD = 8,
+    WEIGHT_RESIZE = 12,
     WEIGHT_PLAIN = 16,
     WEIGHT_FEATURED = 32,
 };
@@ -22,7 +23,9 @@ unsigned ptx_sketch_weight(const PtxSketch *sketch)
             weight += WEIGHT_TRANSFER;
             continue;
         }
-        weight += opcode->operation.is_plain ? WEIGHT_PLAIN : WEIGHT_FEATURED;
+        weight += g_str_equal(opcode->operation.family, "cvt") ? WEIGHT_RESIZE
+                  : opcode->operation.is_plain                 ? WEIGHT_PLAIN
+                                                               : WEIGHT_FEATURED;
         weight += node->guard ? WEIGHT_GUARD : 0;
         for (unsigned i = 0; i < opcode->source_count; i++)
             weight += node->sources[i].reg ? 0 : WEIGHT_CONSTANT;
@@ -60,17 +63,33 @@ static void remove_outputs(PtxSketch *draft, const Node *spared)
             ptx_sketch_remove(draft, i);
 }
 
-/* Makes `reg`, as it is after node `index`, the only output. */
-static void keep_value(Shrinker *shrinker, unsigned index, uint8_t reg)
+static void propose_output(Shrinker *shrinker, unsigned index, uint8_t reg)
 {
     PtxSketch *draft = &shrinker->draft;
-    begin(shrinker, index);
     Node output = {.opcode =
                        opcodes_find(draft->opcodes, "output.b%u", ptx_sketch_width(draft, reg)),
                    .sources = {{.reg = reg}}};
     ptx_sketch_insert(draft, index + 1, output);
     remove_outputs(draft, &draft->nodes[index + 1]);
     propose(shrinker);
+}
+
+/* Makes `reg`, as it is after node `index`, the only output. A GPU keeps 16 bits in a register of
+ * 32, and a wrong upper half shows in many readers; widening stands for them all. */
+static void keep_value(Shrinker *shrinker, unsigned index, uint8_t reg)
+{
+    PtxSketch *draft = &shrinker->draft;
+    begin(shrinker, index);
+    propose_output(shrinker, index, reg);
+    for (const char *sign = "su"; *sign && ptx_sketch_width(draft, reg) == 16; sign++) {
+        begin(shrinker, index);
+        uint8_t wide = ptx_sketch_add_register(draft, PTX_B32);
+        Node widen = {.opcode = opcodes_find(draft->opcodes, "cvt.%c32.%c16", *sign, *sign),
+                      .destinations = {wide},
+                      .sources = {{.reg = reg}}};
+        ptx_sketch_insert(draft, index + 1, widen);
+        propose_output(shrinker, index + 1, wide);
+    }
 }
 
 /* An input of the type that the sketch does not load yet, if there is one. */

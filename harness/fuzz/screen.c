@@ -151,6 +151,14 @@ static Symptom symptom_of(const Rig *rig, const Result *row, guint failing)
     return symptom;
 }
 
+static const char *why_not_recurring(const Rig *rig, Subject *subject, const Result *result)
+{
+    GBytes *output = result_output(result);
+    if (output && subject_expect(rig, subject) && !g_bytes_equal(output, subject->expected))
+        return "every setting gives the same result, so the emulator may be the one that is wrong";
+    return "it did not recur";
+}
+
 /* Tries the reduced program under every setting. `detail` is set to what goes wrong. */
 static Exemplar *exemplar_new(const Rig *rig, Subject *subject, const Symptom *symptom,
                               char **detail, GError **error)
@@ -174,8 +182,11 @@ static Exemplar *exemplar_new(const Rig *rig, Subject *subject, const Symptom *s
         const Result *result = &g_array_index(row, Result, s);
         const char *tool = causes_tool(setting_at(rig, s));
         bool is_first_seen = setting_at(rig, s) == symptom->setting;
-        if (is_first_seen)
-            *detail = g_strdup(result_is_failure(result) ? result->detail : "it did not recur");
+        if (is_first_seen) {
+            exemplar->recurs = result_is_failure(result);
+            *detail = g_strdup(exemplar->recurs ? result->detail
+                                                : why_not_recurring(rig, subject, result));
+        }
         if ((is_first_seen || result->verdict == symptom->verdict) &&
             !g_ptr_array_find(exemplar->tools, tool, nullptr))
             g_ptr_array_add(exemplar->tools, (char *)tool);
@@ -221,7 +232,9 @@ static bool pursue(Screen *screen, const Rig *rig, const Subject *original, cons
         return false;
     exemplar->seconds = seconds;
     FuzzCause *cause = causes_add(screen->result->causes, exemplar);
-    return !cause || file_cause(screen, rig, subject, cause, detail, error);
+    if (!exemplar->recurs)
+        causes_dismiss(screen->result->causes, cause, detail);
+    return !cause || !exemplar->recurs || file_cause(screen, rig, subject, cause, detail, error);
 }
 
 /* The newest tool comes first, and each other tool that its cause does not explain follows. */

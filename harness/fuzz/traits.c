@@ -11,6 +11,7 @@ void fuzz_traits_init(FuzzTraits *traits)
         .operations = g_array_sized_new(FALSE, FALSE, sizeof(FuzzOperation), 32),
         .spellings = g_array_sized_new(FALSE, FALSE, sizeof(uint64_t), 64),
         .links = g_array_sized_new(FALSE, FALSE, sizeof(uint64_t), 128),
+        .folds = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
     };
 }
 
@@ -19,6 +20,7 @@ void fuzz_traits_clear(FuzzTraits *traits)
     g_clear_pointer(&traits->operations, g_array_unref);
     g_clear_pointer(&traits->spellings, g_array_unref);
     g_clear_pointer(&traits->links, g_array_unref);
+    g_clear_pointer(&traits->folds, g_array_unref);
 }
 
 static bool has_hash(const GArray *hashes, uint64_t hash)
@@ -48,6 +50,11 @@ void fuzz_traits_add(FuzzTraits *traits, FuzzOperation operation, const char *sp
 void fuzz_traits_link(FuzzTraits *traits, const char *producer, const char *consumer)
 {
     add_pair(traits->links, producer, consumer);
+}
+
+void fuzz_traits_fold(FuzzTraits *traits, const char *producer, const char *consumer)
+{
+    add_pair(traits->folds, producer, consumer);
 }
 
 bool fuzz_traits_has_family(const FuzzTraits *traits, const char *family)

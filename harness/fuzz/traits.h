@@ -18,6 +18,7 @@ typedef struct {
     GArray *operations; /* FuzzOperation, each family once */
     GArray *spellings;  /* uint64_t hashes */
     GArray *links;      /* likewise */
+    GArray *folds;      /* likewise */
 } FuzzTraits;
 
 void fuzz_traits_init(FuzzTraits *traits);
@@ -30,6 +31,10 @@ void fuzz_traits_add(FuzzTraits *traits, FuzzOperation operation, const char *sp
 /* An instruction of the family `consumer` reads the result of one of the family `producer`, which
  * may also be a word such as "constant". */
 void fuzz_traits_link(FuzzTraits *traits, const char *producer, const char *consumer);
+
+/* A link whose two instructions a compiler merges by a rewrite of its own, such as a negation that
+ * becomes a modifier of its reader. Bugs with a fold are told from those without. */
+void fuzz_traits_fold(FuzzTraits *traits, const char *producer, const char *consumer);
 
 bool fuzz_traits_has_family(const FuzzTraits *traits, const char *family);
 

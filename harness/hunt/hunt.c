@@ -83,7 +83,8 @@ bool hunt_use_tools(Hunt *hunt, Toolbox *toolbox, const EngineOptions *limits, b
     hunt->toolbox = toolbox;
     hunt->engine = engine;
     hunt->engine.gpu = gpu;
-    hunt->engine.builder = builder_new(toolbox, &(BuilderOptions){engine.timeout_ms, uncached});
+    hunt->engine.builder =
+        builder_new(toolbox, &(BuilderOptions){engine.timeout_ms, .uncached = uncached});
     if (gpu && !gpu_info(gpu, error)) {
         g_prefix_error(error, "finding %" PRId64 " needs a GPU, but ", hunt->finding->id);
         return false;

@@ -2,6 +2,7 @@
 # `fuzz --target ptxas`, against its own ptxas commands under xargs -P. Arguments go to fuzz, and
 # default to --time 20. The commands include those that narrow, reduce and confirm failures,
 # but none that ran twice, as a crash or a hang does: their time counts against fuzz alone.
+# With SAMPLE=N, every Nth command in order of size stands for N, to shorten a long run.
 # shellcheck source=tests/bench/common.sh
 . "$(dirname "$0")/common.sh"
 (($#)) || set -- --time 20
@@ -18,10 +19,15 @@ field() {
 "$diffkern" toolchain list >/dev/null # so that the tools are probed before the clock starts
 fuzzing=$(DIFFKERN_TRACE=$scratch/trace seconds fuzz "$@")
 cat output
-awk 'NR == FNR { runs[$0]++; next }
-    runs[$0] == 1 && /^[^ ]*ptxas / { print "exec " $0 " >/dev/null" }' trace trace >commands
+# Largest first, so that the cores finish together.
+find "$scratch/trace.inputs" -type f -printf '%p %s\n' >sizes
+grep '^[^ ]*ptxas ' trace | sort | uniq -u |
+    awk 'NR == FNR { size[$1] = $2; next } { print size[$NF], $0 }' sizes - | sort -rn |
+    cut -d ' ' -f 2- >all
+awk -v n="${SAMPLE:-1}" 'NR % n == int(n / 2)' all >commands
 alone=$(seconds replay)
+alone=$(ratio "$alone * $(wc -l <all)" "$(wc -l <commands)")
 echo "fuzz: $fuzzing s on $(nproc) cores; $(ratio "$(field programs)" "$fuzzing") programs and" \
     "$(ratio "$(field instructions)" "$fuzzing") instructions a second"
-echo "its $(wc -l <commands) ptxas commands alone: $alone s"
+echo "its $(wc -l <all) ptxas commands alone: $alone s"
 echo "fuzz against ptxas alone: $(ratio "$fuzzing" "$alone")"
