@@ -151,9 +151,21 @@ static uint64_t insert_field(uint64_t field, uint64_t base, unsigned start, unsi
 }
 
 LANEWISE3(bfe32, uint32_t, uint32_t, uint8_t, uint8_t, extract_word(a, b, c, mode))
-ANY_TYPE_HANDLER(bfe64, integer_extend((uint64_t)(a >> MIN((uint8_t)b, 64)), (uint8_t)c, is_signed))
-ANY_TYPE_HANDLER(bfi,
-                 insert_field((uint64_t)a, (uint64_t)b, (uint8_t)c, (uint8_t)x->s[3]->u32[lane]))
+
+/* A field's start or length. The manual restricts these to a byte, and for 64 bits ptxas does not
+ * ignore the rest. */
+static uint8_t field_byte(Exec *x, unsigned source, uint32_t lane)
+{
+    uint32_t word = x->s[source]->u32[lane];
+    if (word > UINT8_MAX && x->op->destinations[0].bits > 32)
+        x->raised[TAINT_CHOICE] |= 1u << lane;
+    return (uint8_t)word;
+}
+
+ANY_TYPE_HANDLER(bfe64, integer_extend((uint64_t)(a >> MIN(field_byte(x, 1, lane), 64)),
+                                       field_byte(x, 2, lane), is_signed))
+ANY_TYPE_HANDLER(bfi, insert_field((uint64_t)a, (uint64_t)b, field_byte(x, 2, lane),
+                                   field_byte(x, 3, lane)))
 ANY_TYPE_HANDLER(szext, integer_extend((uint64_t)a, limit_amount((uint32_t)b, mode), is_signed))
 ANY_TYPE_HANDLER(bmsk, low_bits(limit_amount((uint32_t)b, mode)) << limit_amount((uint32_t)a, mode))
 

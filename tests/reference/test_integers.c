@@ -267,3 +267,14 @@ Test(integers, unspecified_results_are_faults_when_stored)
                      outcome->detail ?: "passed");
     }
 }
+
+Test(integers, a_wide_field_past_255_is_a_choice)
+{
+    for (int is_past = 0; is_past < 2; is_past++) {
+        g_autoptr(Outcome) outcome =
+            run(is_past ? "mov.u32 %s, 0x104; bfe.u64 %d, 0xabc, %s, 4; cvt.u32.u64 %r, %d;"
+                        : "mov.u32 %s, 4; bfe.u64 %d, 0xabc, %s, 4; cvt.u32.u64 %r, %d;");
+        const uint8_t *flags = g_bytes_get_data(outcome->flags->pdata[0], nullptr);
+        cr_expect_eq(*flags & ELEMENT_CHOICE, is_past ? ELEMENT_CHOICE : 0);
+    }
+}
