@@ -29,42 +29,53 @@ bool memory_resolve(Exec *x)
     return add_offset(x, base, offset);
 }
 
-static Area whole_region(PtxSpace space, Region *region, uint64_t start)
+/* Field by field: copying a whole Area that was just built stalls the host's loads. */
+ALWAYS_INLINE void set_area(Area *area, PtxSpace space, const char *name, uint64_t start,
+                            uint64_t size_bytes, Region *region)
 {
-    return (Area){space, region->name, start, region->size_bytes, region, start, 0};
+    area->space = space;
+    area->name = name;
+    area->start = area->base = start;
+    area->size_bytes = size_bytes;
+    area->region = region;
+    area->lanes = 0;
 }
 
-static Area area_at(const Exec *x, uint32_t lane, uint64_t address)
+ALWAYS_INLINE void set_whole_region(Area *area, PtxSpace space, Region *region, uint64_t start)
+{
+    set_area(area, space, region->name, start, region->size_bytes, region);
+}
+
+ALWAYS_INLINE void find_area(const Exec *x, uint32_t lane, uint64_t address, Area *area)
 {
     Machine *machine = x->machine;
     GPtrArray *const *variables = machine->program->variables;
     uint64_t slot = address >> SLOT_SHIFT, window = slot << SLOT_SHIFT;
     uint64_t cell = ((address - window) >> CELL_SHIFT) - 1, start = window + cell_address(cell);
-    if (slot - SLOT_FIRST_REGION < machine->region_count)
-        return whole_region(PTX_GLOBAL, &machine->regions[slot - SLOT_FIRST_REGION],
-                            region_address(slot - SLOT_FIRST_REGION));
-    if (slot == SLOT_LOCAL)
-        return (Area){.space = PTX_LOCAL,
-                      .name = "the stack",
-                      .start = window + STACK_START,
-                      .size_bytes = x->frame->top[lane],
-                      .base = window + STACK_START};
-    if (slot == SLOT_SHARED && cell < variables[PTX_SHARED]->len) {
+    if (slot - SLOT_FIRST_REGION < machine->region_count) {
+        set_whole_region(area, PTX_GLOBAL, &machine->regions[slot - SLOT_FIRST_REGION],
+                         region_address(slot - SLOT_FIRST_REGION));
+    } else if (slot == SLOT_LOCAL) {
+        set_area(area, PTX_LOCAL, "the stack", window + STACK_START, x->frame->top[lane], nullptr);
+    } else if (slot == SLOT_SHARED && cell < variables[PTX_SHARED]->len) {
         const Variable *variable = variables[PTX_SHARED]->pdata[cell];
         SharedCell place = machine->launch.cells[cell];
-        return (Area){PTX_SHARED,        variable->declaration->name, start, place.size_bytes,
-                      &x->block->shared, start - place.offset,        0};
+        set_area(area, PTX_SHARED, variable->declaration->name, start, place.size_bytes,
+                 &x->block->shared);
+        area->base = start - place.offset;
+    } else if (slot == SLOT_CONST && cell < variables[PTX_CONST]->len) {
+        set_whole_region(area, PTX_CONST, &machine->constants[cell], start);
+    } else if (slot == SLOT_PARAM && cell == 0) {
+        set_whole_region(area, PTX_PARAM, &machine->launch.parameters, start);
+    } else {
+        set_area(area, PTX_GENERIC, nullptr, 0, 0, nullptr);
     }
-    if (slot == SLOT_CONST && cell < variables[PTX_CONST]->len)
-        return whole_region(PTX_CONST, &machine->constants[cell], start);
-    if (slot == SLOT_PARAM && cell == 0)
-        return whole_region(PTX_PARAM, &machine->launch.parameters, start);
-    return (Area){.space = PTX_GENERIC};
 }
 
 Place memory_place(const Exec *x, uint64_t address)
 {
-    Area area = area_at(x, first_lane(x->mask), address);
+    Area area;
+    find_area(x, first_lane(x->mask), address, &area);
     Place place = {.space = area.space, .offset = address - area.base};
     place.size_bytes =
         area.region ? area.region->size_bytes : (uint64_t)x->warp->stack_words * WORD_BYTES;
@@ -133,7 +144,7 @@ bool memory_find(Exec *x, const Access *access, uint32_t lanes, Area *area)
 {
     uint32_t first = first_lane(lanes);
     uint64_t size_bytes = (uint64_t)access->size_bytes * access->count;
-    *area = area_at(x, first, access->addresses[first]);
+    find_area(x, first, access->addresses[first], area);
     if (area->size_bytes >= size_bytes && is_allowed(access, area->space))
         area->lanes = lanes & lanes_within(x, access->addresses, area->start,
                                            area->size_bytes - size_bytes, size_bytes - 1);
