@@ -13,3 +13,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SourceLines, source_lines_free)
 /* "kernel.cu:12: out[i] = x;", without the text if `lines` is null or lacks it. null if the line
  * has no source. The caller frees it. */
 char *source_lines_describe(const SourceLines *lines, const Line *line);
+
+/* The file without its headers, each line at its own number. null if `lines` is, if the file is
+ * very long, or if it is PTX (which is shown as such) or bitcode. */
+GBytes *source_lines_own_text(const SourceLines *lines);

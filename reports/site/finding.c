@@ -93,6 +93,9 @@ static json_t *exhibits_data(Store *store, const SiteOptions *options, const Run
 
     g_autoptr(GBytes) source = exhibit_stored_source(store, run, finding, finding->kernel);
     g_autoptr(SourceLines) lines = source ? options->read_source(source) : nullptr;
+    GBytes *text = source_lines_own_text(lines);
+    if (text)
+        add_exhibit(exhibits, exhibit_new(EXHIBIT_CODE, DIALECT_TEXT, "Source", nullptr, text));
     json_t *array = json_array();
     for (guint i = 0; i < exhibits->len; i++)
         json_array_append_new(array, exhibit_data(exhibits->pdata[i], lines));

@@ -104,8 +104,10 @@ function codeView(text) {
 }
 
 function showCode() {
-  const isTelling = (exhibit) => exhibit.kind !== "diff" || changedLines(exhibit, "all") > 0;
-  const exhibit = exhibits.find(({title}) => title === params.get("code")) ??
+  const isTelling = (exhibit) =>
+    exhibit.kind === "diff" ? changedLines(exhibit, "all") > 0 : exhibit.title !== "Source";
+  const titled = (name) => exhibits.find(({title}) => title === name);
+  const exhibit = titled(params.get("code")) ?? (data.blame === "kernel" ? titled("Source") : null) ??
     exhibits.find(isTelling) ?? exhibits[0];
   const view = params.get("view") === "flow" ? "flow" : "all";
   const isDiff = exhibit.kind === "diff";

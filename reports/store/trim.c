@@ -10,12 +10,16 @@ enum {
 };
 
 #define OLD_RUNS "(SELECT id FROM temp.old_runs)"
-#define KEPT_KERNELS "(SELECT run, kernel FROM temp.kept_kernels)"
+/* NOT IN on a pair would scan the whole table for each row that is not in it. */
+#define IS_DROPPED(table, kernel)                                                                  \
+    table ".run IN " OLD_RUNS " AND NOT EXISTS (SELECT 1 FROM temp.kept_kernels AS kept"           \
+          " WHERE kept.run = " table ".run AND kept.kernel = " table "." kernel ")"
 
 static void choose(Store *store, const TrimOptions *options, int64_t live_since)
 {
     sql_script(store, "CREATE TEMP TABLE old_runs (id INTEGER PRIMARY KEY);"
-                      "CREATE TEMP TABLE kept_kernels (run INTEGER, kernel TEXT)");
+                      "CREATE TEMP TABLE kept_kernels (run INTEGER, kernel TEXT,"
+                      " PRIMARY KEY (run, kernel)) WITHOUT ROWID");
     sql_do(store,
            "INSERT INTO temp.old_runs SELECT id FROM runs"
            " WHERE started <= ? AND NOT trimmed AND (finished OR started < ?)"
@@ -35,13 +39,11 @@ static unsigned changes(const Store *store)
 
 static void drop_results(Store *store, TrimResult *result)
 {
-    sql_do(store,
-           "DELETE FROM cells WHERE run IN " OLD_RUNS " AND (run, kernel) NOT IN " KEPT_KERNELS);
+    sql_do(store, "DELETE FROM cells WHERE " IS_DROPPED("cells", "kernel"));
     result->cells = changes(store);
     sql_do(store, "UPDATE runs SET trimmed = 1 WHERE id IN (SELECT run FROM kernels"
-                  " WHERE run IN " OLD_RUNS " AND (run, name) NOT IN " KEPT_KERNELS ")");
-    sql_do(store,
-           "DELETE FROM kernels WHERE run IN " OLD_RUNS " AND (run, name) NOT IN " KEPT_KERNELS);
+                  " WHERE " IS_DROPPED("kernels", "name") ")");
+    sql_do(store, "DELETE FROM kernels WHERE " IS_DROPPED("kernels", "name"));
     sql_do(store, "DELETE FROM runs WHERE id IN " OLD_RUNS
                   " AND id NOT IN (SELECT run FROM temp.kept_kernels)");
     result->runs = changes(store);

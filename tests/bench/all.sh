@@ -3,10 +3,13 @@
 #
 #     tests/bench/all.sh [GROUP...]
 #
-# The groups are kernels, length, data, fuzz, conform, tools and history. A time is the CPU time of a
-# command and its children, and the best of $REPEATS (3); memory is the peak of the largest process.
-# The exit status is 1 if either grows more than 12 times. It needs no GPU, and needs GNU time,
-# sqlite3, a ptxas, a clang ($FRONTEND, the newest), and for `length` an LLVM before 19 ($WRONG).
+# The groups are kernels, length, reduce, data, fuzz, conform, tools and history. A time is the CPU
+# time of a command and its children, and the best of $REPEATS (3); memory is the peak of the largest
+# process. The table goes to standard output, and each result to standard error as it comes. The exit
+# status is 1 if a time or a peak grows more than 12 times.
+#
+# It needs no GPU. It needs GNU time, sqlite3, ptxas, nvdisasm, a clang ($FRONTEND, the newest), an
+# LLVM before 19 ($WRONG, llvm@14), and `ninja -C build tests/bench-history`.
 #
 # Commands are in single quotes, because `measure` expands them.
 # shellcheck disable=SC2016
@@ -156,6 +159,12 @@ group_length() {
     row_against_dump 'report -o' 0 'report -o site'
     row_against_compilers bisect 0 'bisect 1'
     row_against_compilers repro 0 'repro 1 -o bug' 'rm -rf bug'
+}
+
+group_reduce() {
+    size="$((10 * scale)) lines"
+    write_long_kernel $((10 * scale))
+    quietly run long.yaml --frontend "${WRONG:-llvm@14},${FRONTEND:-$(newest llvm)}" --bounds off --on emu --ptxas none
     cp diffkern.db unreduced.db
     REPEATS=1 row_against_compilers reduce 0 'reduce 1 -o reduced' 'cp unreduced.db diffkern.db; rm -rf reduced'
 }
@@ -231,7 +240,7 @@ print_rows() {
         }' "$scratch/rows"
 }
 
-(($#)) || set -- kernels length data fuzz conform tools history
+(($#)) || set -- kernels length reduce data fuzz conform tools history
 for group; do
     declare -F "group_$group" >/dev/null || { echo "all.sh: there is no group '$group'" >&2 && exit 2; }
 done

@@ -60,6 +60,8 @@ static void read_a_finding(Browser *browser)
     browser_run(browser, "$('[value=all]').click(), $('[value=SASS]').click()");
     browser_expect(browser, TEXTS(".changed .right code"), "/*0000*/ IADD3 R1, R2, R3 ;");
     browser_expect(browser, "location.hash", "#view=all&code=SASS");
+    browser_run(browser, "$('[value=Source]').click()");
+    browser_expect(browser, TEXTS(".listing span"), "// Rotates.\n|  x << (n & 63);\n");
 }
 
 static void read_hostile_text(Browser *browser)
