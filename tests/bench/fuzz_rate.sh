@@ -10,7 +10,7 @@ fuzz() {
     "$diffkern" fuzz --target ptxas --json "$@" >result.json || (($? == 1))
 }
 replay() {
-    xargs -a commands -d '\n' -P "$(nproc)" -n 1 sh -c
+    xargs -a commands -d '\n' -P "$(nproc)" -n 1 sh -c >/dev/null
 }
 field() {
     python3 -c 'import json; run = json.load(open("result.json")); print(run["'"$1"'"])'
