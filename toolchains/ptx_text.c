@@ -143,10 +143,10 @@ static bool is_line_directive(const char *word, const char *end)
 
 GBytes *ptx_text_without_lines(GBytes *ptx)
 {
-    if (strstr(text_of(ptx), ".debug_info"))
-        return g_bytes_ref(ptx);
-    GString *out = g_string_sized_new(g_bytes_get_size(ptx));
-    for (const char *line = text_of(ptx), *end; *line; line = end + (*end != '\0')) {
+    g_autoptr(GBytes) plain =
+        strstr(text_of(ptx), ".debug_info") ? ptx_text_normalise(ptx) : g_bytes_ref(ptx);
+    GString *out = g_string_sized_new(g_bytes_get_size(plain));
+    for (const char *line = text_of(plain), *end; *line; line = end + (*end != '\0')) {
         end = strchrnul(line, '\n');
         if (!is_line_directive(line + strspn(line, " \t"), end))
             g_string_append_len(out, line, end - line);

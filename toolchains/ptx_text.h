@@ -21,8 +21,9 @@ GBytes *ptx_text_lower_version(GBytes *ptx, unsigned max_version);
  * and the debug sections and target that would stop ptxas optimising. Line information stays. */
 GBytes *ptx_text_normalise(GBytes *ptx);
 
-/* `ptx` with empty lines in place of its line information, unless it is a debug build. That changes
- * no code, and assemblers are spared it: ptxas 12.0 crashes on some that later compilers write. */
+/* `ptx` with empty lines in place of its line information, and no debug sections or target. That
+ * changes no code, and assemblers are spared it: ptxas 12.0 crashes on some that later compilers
+ * write, and none optimises a debug build. */
 GBytes *ptx_text_without_lines(GBytes *ptx);
 
 /* The names of the kernels. */

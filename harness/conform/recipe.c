@@ -31,6 +31,7 @@ static const Recipe recipes[] = {
     {"cvta.to.*", .texts = {"%t", "%generic"}, .after = LOAD_EXTRA(".$S", "%t"), .any_home = true},
     {"cvta.*", .texts = {"%t", "%home"}, .after = LOAD_EXTRA("", "%t"), .any_home = true},
     {"isspacep.*", .texts = {[1] = "%generic"}, .any_home = true},
+    {"*mbarrier.*", .is_unprobed = true},
     {"st*.param*", .is_unprobed = true},
     {"ld*.param::func*", .is_unprobed = true},
     {"createpolicy.*", .texts = {"%t", "0f3F000000"}},

@@ -12,6 +12,16 @@
 #define TILE                                                                                       \
     ".shared .align 4 .b32 tile[64]; mov.u32 %w, tile; mad.lo.u32 %i, %thread, 4, %w; "            \
     "xor.b32 %j, %thread, 32; mad.lo.u32 %j, %j, 4, %w; "
+/* Leaves %q set in the first thread. */
+#define MBARRIER(count)                                                                            \
+    ".shared .align 8 .b64 object; setp.eq.u32 %q, %thread, 0; "                                   \
+    "@%q mbarrier.init.shared.b64 [object], " count "; barrier.sync 0; "
+#define ARRIVE(state) "mbarrier.arrive.shared.b64 " state ", [object]; "
+#define WAIT(label, how, phase)                                                                    \
+    label ": mbarrier." how ".shared.b64 %p, [object], " phase "; @!%p bra " label "; "
+#define IS_OVER(to, parity)                                                                        \
+    "barrier.sync 0; mbarrier.test_wait.parity.shared.b64 %p, [object], " parity "; selp.u32 " to  \
+    ", 5, 9, %p; barrier.sync 0; "
 
 /* clang-format off */
 /* A warpgroup fills 16 KiB with numbers that are finite in every format, and multiplies. A and B
@@ -135,6 +145,36 @@ const Script scripts[] = {
      "cp.async.ca.shared.global [%w], [%in+8], 4, 3; cp.async.commit_group; "
      "cp.async.wait_group 1; bar.sync 0; ld.shared.b32 %x, [%j]; cp.async.wait_group 0; "
      "ld.shared.b32 %y, [%w];"},
+
+    {"mbarrier.init.shared.b64", "an exchange in each of three turns", .body =
+     TILE MBARRIER("64") "mov.u32 %w, 0; again: mad.lo.u32 %y, %w, %b, %a; "
+     "st.shared.b32 [%i], %y; " ARRIVE("%t") WAIT("full", "test_wait", "%t")
+     "ld.shared.b32 %y, [%j]; mad.lo.u32 %x, %x, 3, %y; " ARRIVE("%t")
+     WAIT("empty", "test_wait", "%t") "add.u32 %w, %w, 1; setp.lt.u32 %q, %w, 3; @%q bra again;"},
+    {"mbarrier.inval.shared.b64", "an object made twice", .body =
+     MBARRIER("65") ARRIVE("_") "barrier.sync 0; @%q mbarrier.inval.shared.b64 [object]; "
+     "@%q mbarrier.init.shared.b64 [object], 65; barrier.sync 0; " ARRIVE("_") IS_OVER("%x", "0")},
+    {"mbarrier.arrive_drop.shared.b64", "a second phase without those that dropped out", .body =
+     MBARRIER("64") "setp.lt.u32 %q, %thread, 20; @%q mbarrier.arrive_drop.shared.b64 _, [object]; "
+     "@!%q " ARRIVE("_") IS_OVER("%x", "0") "@!%q " ARRIVE("_") IS_OVER("%y", "1")},
+    {"mbarrier.expect_tx.shared.b64", "a phase that waits for transactions", .body =
+     MBARRIER("64") "mbarrier.expect_tx.shared.b64 [object], 3; "
+     "mbarrier.arrive.expect_tx.shared.b64 _, [object], 5; " IS_OVER("%x", "0")
+     "mbarrier.complete_tx.shared.b64 [object], 8; " IS_OVER("%y", "0")},
+    {"cp.async.mbarrier.arrive.shared.b64", "copies that arrive", .body =
+     TILE MBARRIER("64") "cp.async.ca.shared.global [%i], [%in], 4; "
+     "cp.async.mbarrier.arrive.shared.b64 [object]; "
+     "cp.async.mbarrier.arrive.noinc.shared.b64 [object]; " WAIT("copied", "test_wait.parity", "0")
+     "ld.shared.b32 %x, [%j];"},
+    {"mbarrier.try_wait.shared.b64", "arrivals of two each", .body =
+     TILE MBARRIER("128") "st.shared.b32 [%i], %b; mbarrier.arrive.shared.b64 %t, [object], 2; "
+     WAIT("full", "try_wait", "%t") "ld.shared.b32 %x, [%j];"},
+    {"mbarrier.try_wait.parity.shared.b64", "the first phase and the one before", .body =
+     MBARRIER("1") IS_OVER("%x", "0") WAIT("before", "try_wait.parity", "1") IS_OVER("%y", "1")},
+    {"mbarrier.pending_count.b64", "before and after an arrival", .body =
+     MBARRIER("99") "@!%q bra done; mbarrier.arrive.noComplete.shared.b64 %t, [object], 7; "
+     "mbarrier.arrive.noComplete.shared.b64 %u, [object], 1; mbarrier.pending_count.b64 %x, %t; "
+     "mbarrier.pending_count.b64 %y, %u; done:"},
 
     {"mov.b32", "special registers", .body =
      "mov.u32 %x, %lanemask_lt; mov.u32 %i, %lanemask_le; mad.lo.u32 %x, %x, 3, %i; "

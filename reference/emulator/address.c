@@ -122,22 +122,24 @@ static void report(Exec *x, const Access *access, const Area *area, uint32_t lan
                        : access->kind == RACE_STORE || access->kind == RACE_COPY_START
                            ? "write"
                            : "atomic update";
-    if (address - space_window(PTX_SHARED) - RESERVED_SHARED_ADDRESS < RESERVED_SHARED_BYTES)
-        exec_unsupported(x, "it uses reserved shared memory, as tiles wider than a warp do");
-    else if (area->space == PTX_GENERIC)
+    g_autoptr(GString) name = g_string_new(nullptr);
+    describe_variable(area->name ?: "", name);
+    if (area->space == PTX_GENERIC)
         exec_fault(x, lane,
                    "an out-of-bounds %s of %u bytes at 0x%" PRIx64 ", which is in no buffer", verb,
                    size_bytes, address - space_window(access->space));
     else if (!is_allowed(access, area->space))
         exec_fault(x, lane, "'%s' cannot be used on %s, which is in .%s memory", x->op->opcode,
-                   area->name, ptx_space_names[area->space]);
+                   name->str, ptx_space_names[area->space]);
     else if (offset % size_bytes != 0 && offset < area->size_bytes)
         exec_fault(x, lane, "a misaligned %s of %u bytes at %s+%" PRIu64, verb, size_bytes,
-                   area->name, offset);
+                   name->str, offset);
     else
         exec_fault(x, lane,
-                   "an out-of-bounds %s of %u bytes at %s%+" PRId64 ", which has %" PRIu64 " bytes",
-                   verb, size_bytes, area->name, (int64_t)offset, area->size_bytes);
+                   "an out-of-bounds %s of %u bytes at %s%+" PRId64 ", which has %" PRIu64
+                   " bytes of %s memory",
+                   verb, size_bytes, name->str, (int64_t)offset, area->size_bytes,
+                   ptx_space_names[area->space]);
 }
 
 bool memory_find(Exec *x, const Access *access, uint32_t lanes, Area *area)

@@ -67,7 +67,9 @@ static void check_barrier(Exec *x, uint32_t number)
     }
     if (block->race && barrier->threads)
         race_barrier_complete(block->race, number, waiting);
-    if (block->race && is_whole && all_wait)
+    /* What a warp does after bar.arrive is not ordered, even if it has exited by now. */
+    bool none_went_on = barrier->arrivals == (uint32_t)__builtin_popcount(barrier->waiting);
+    if (block->race && is_whole && all_wait && none_went_on)
         race_block_sync(block->race);
     *barrier = (Barrier){};
     worker_of(x)->changes++;

@@ -66,6 +66,9 @@ void block_start(Exec *x, Block *block, uint64_t index)
     memset(block->barriers, 0, sizeof block->barriers);
     memset(block->shared.bytes, 0, block->shared.size_bytes);
     region_mark_undefined(&block->shared);
+    SharedCell reserved = machine->launch.cells[RESERVED_SHARED_CELL];
+    if (block->shared.marks)
+        memset(block->shared.marks + reserved.offset, 0, reserved.size_bytes);
     x->block = block;
     for (uint32_t i = 0; i < warp_count; i++)
         start_warp(x, &block->warps[i], i);

@@ -1,5 +1,6 @@
 /* Ending a run, and saying where and why. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "reference/emulator/machine.h"
 
@@ -60,6 +61,27 @@ void exec_describe_site(const Exec *x, GString *text)
         source = source_of(frame->call);
     }
     describe(x->machine->program->module, x->op, source, text);
+}
+
+/* A mangled name ends with the variable's own, after its length. Then may come the end of a
+ * namespace, or a number that tells it from others of that name. */
+void describe_variable(const char *symbol, GString *text)
+{
+    const char *name = symbol;
+    size_t length = strlen(symbol);
+    for (const char *at = symbol; g_str_has_prefix(symbol, "_Z") && *at; at++) {
+        char *start;
+        uint64_t stated = g_ascii_isdigit(*at) ? g_ascii_strtoull(at, &start, 10) : 0;
+        if (stated == 0 || stated > strlen(start))
+            continue;
+        const char *rest = start + stated;
+        if (strspn(rest, "E_$0123456789") == strlen(rest) && !g_ascii_isdigit(*rest)) {
+            name = start;
+            length = stated;
+            break;
+        }
+    }
+    g_string_append_len(text, name, (gssize)length);
 }
 
 static void describe_thread(const Exec *x, uint32_t lane, GString *text)

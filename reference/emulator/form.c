@@ -5,11 +5,11 @@
 #include <string.h>
 
 const FormFamily form_families[] = {
-    {"integer", integer_forms}, {"bit", bit_forms},         {"move", move_forms},
-    {"video", video_forms},     {"memory", memory_forms},   {"atomic", atomic_forms},
-    {"async", async_forms},     {"warp", warp_forms},       {"control", control_forms},
-    {"float", float_forms},     {"convert", convert_forms}, {"matrix", matrix_forms},
-    {"wgmma", warpgroup_forms}, {nullptr, nullptr},
+    {"integer", integer_forms}, {"bit", bit_forms},           {"move", move_forms},
+    {"video", video_forms},     {"memory", memory_forms},     {"atomic", atomic_forms},
+    {"async", async_forms},     {"warp", warp_forms},         {"control", control_forms},
+    {"float", float_forms},     {"convert", convert_forms},   {"matrix", matrix_forms},
+    {"wgmma", warpgroup_forms}, {"mbarrier", mbarrier_forms}, {nullptr, nullptr},
 };
 
 enum {

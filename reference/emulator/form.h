@@ -58,6 +58,9 @@ typedef enum {
     FORM_POLLS = 1 << 7,
     FORM_ACCESSES_MEMORY = 1 << 8, /* this and the next are set by the decoder */
     FORM_ON_STACK = 1 << 9,        /* the address is Op.offset from the base of the call's stack */
+    /* The result is the wrapping sum of the sources (of one, for mov), or their difference. */
+    FORM_SUMS = 1 << 14,
+    FORM_SUBTRACTS = 1 << 15,
 } FormFlag;
 
 typedef struct {
@@ -177,6 +180,7 @@ extern const Form video_forms[];
 extern const Form memory_forms[];
 extern const Form atomic_forms[];
 extern const Form async_forms[];
+extern const Form mbarrier_forms[];
 extern const Form warp_forms[];
 extern const Form control_forms[];
 extern const Form float_forms[]; /* with set and setp of floating-point sources */

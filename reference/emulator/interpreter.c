@@ -19,8 +19,10 @@ ALWAYS_INLINE void copy_lanes(const Exec *x, Register *to, const Register *from,
         return;
     to->origin = from->origin;
     to->partial = (to->partial & ~suspect) | (from->partial & suspect);
-    FOR_LANES (lane, from->partial & suspect)
+    FOR_LANES (lane, from->partial & suspect) {
         to->suspect_bits[lane] = from->suspect_bits[lane];
+        to->terms[lane] = from->terms[lane];
+    }
 }
 
 VECTOR_FUNCTION(bool, copy_register,

@@ -50,6 +50,9 @@ typedef struct {
         double f64[WARP_LANES];
     };
     uint64_t suspect_bits[WARP_LANES]; /* of the undefined or racy lanes in `partial` */
+    /* Of the same lanes. Two values of a lane with the same term, other than 0, differ by a known
+     * amount. */
+    uint32_t terms[WARP_LANES];
 } Register;
 
 /* One lane's value with its taint, for instructions that move data a lane at a time. */
@@ -114,6 +117,7 @@ static inline void register_put(Register *reg, uint32_t lane, unsigned width, Da
     reg->taint = taint_merge(reg->taint, taint_of(datum.marks, ALL_LANES), 1u << lane);
     if (datum.marks & MARK_SUSPECT) {
         reg->suspect_bits[lane] = datum.suspect_bits;
+        reg->terms[lane] = 0;
         reg->partial |= 1u << lane;
         reg->origin = datum.origin;
     }

@@ -97,10 +97,10 @@ void launch_describe_shared(const Machine *machine, uint64_t offset, GString *te
     const GPtrArray *variables = machine->program->variables[PTX_SHARED];
     for (guint i = 0; i < variables->len; i++) {
         SharedCell cell = machine->launch.cells[i];
-        if (offset - cell.offset < cell.size_bytes)
-            g_string_append_printf(text, "%s+%" PRIu64,
-                                   ((const Variable *)variables->pdata[i])->declaration->name,
-                                   offset - cell.offset);
+        if (offset - cell.offset < cell.size_bytes) {
+            describe_variable(((const Variable *)variables->pdata[i])->declaration->name, text);
+            g_string_append_printf(text, "+%" PRIu64, offset - cell.offset);
+        }
     }
 }
 

@@ -145,6 +145,7 @@ struct Warp {
     uint32_t stack_capacity;
     GArray *copies; /* of cp.async, not yet waited for; may be null */
     uint32_t copy_groups[WARP_LANES];
+    uint32_t last_term; /* see Register.terms */
     void *observed;
 };
 
@@ -225,6 +226,8 @@ bool exec_use(Exec *x, Datum datum, uint32_t lane, RaceUse kind, const char *use
 bool exec_use_register(Exec *x, const Register *reg, unsigned width, uint32_t lanes, RaceUse kind,
                        const char *use);
 void exec_note_undefined_store(Exec *x, uint32_t lane, uint64_t address, const Op *origin);
+/* Appends the name that the source gave to a variable. */
+void describe_variable(const char *symbol, GString *text);
 /* Counts memory against the worker's limit. False, with the run ended, past it. */
 bool exec_allocate(Exec *x, uint64_t size_bytes);
 
@@ -281,6 +284,8 @@ void register_copy(const Exec *x, Register *to, const Register *from, unsigned w
 
 /* taint.c: runs a FORM_LANEWISE op whose destinations are scratch, and works out their taints. */
 void taint_run_lanewise(Exec *x);
+/* That lane of x->d[0] is suspect, and differs from this suspect source's by a known amount. */
+void taint_pass_term(Exec *x, unsigned source, uint32_t lane);
 
 /* call.c */
 Frame *frame_new(Exec *x, const Function *function, Frame *caller, uint32_t lanes);

@@ -79,6 +79,11 @@ static Slot emit_nullary(Decoder *decoder, Draft draft, PtxType type)
 
 static Slot special_source(Decoder *decoder, const PtxOperand *operand, PtxType type)
 {
+    if (strcmp(operand->name, "%reserved_smem_offset_1") == 0) {
+        Variable *reserved = decoder->program->variables[PTX_SHARED]->pdata[RESERVED_SHARED_CELL];
+        g_ptr_array_add(decoder->function->shared, reserved);
+        return slot_constant(decoder, type, reserved->address & low_bits(ptx_types[type].bits));
+    }
     unsigned bits = 0, marks = 0;
     int special = special_find(operand->name, &bits, &marks);
     if (special < 0)

@@ -259,9 +259,9 @@ ORDERING_HANDLERS(s64, int64_t)
 #define UNSIGNED_ORDER "(.eq|.ne|.lt|.le|.gt|.ge|.lo|.ls|.hi|.hs)"
 
 /* clang-format off */
-#define WRAPPING(text, shape, name) \
-    ROW(text NARROW, shape, name##32, .flags = FORM_CARRIES_UP), \
-    ROW(text LONG, shape, name##64, .flags = FORM_CARRIES_UP)
+#define WRAPPING(text, shape, name, more) \
+    ROW(text NARROW, shape, name##32, .flags = FORM_CARRIES_UP | (more)), \
+    ROW(text LONG, shape, name##64, .flags = FORM_CARRIES_UP | (more))
 
 #define WIDENING(type) \
     ROW("mul.wide." #type, "=D T T", mul_wide_##type, .flags = FORM_CARRIES_UP), \
@@ -304,10 +304,10 @@ ORDERING_HANDLERS(s64, int64_t)
     COMPARISONS(SIGNED_ORDER, ".s" #bits, compare_s##bits)
 
 const Form integer_forms[] = {
-    WRAPPING("add", BINARY, add),
-    WRAPPING("sub", BINARY, sub),
-    WRAPPING("mul.lo", BINARY, mul),
-    WRAPPING("mad.lo", TERNARY, mad),
+    WRAPPING("add", BINARY, add, FORM_SUMS),
+    WRAPPING("sub", BINARY, sub, FORM_SUBTRACTS),
+    WRAPPING("mul.lo", BINARY, mul, 0),
+    WRAPPING("mad.lo", TERNARY, mad, 0),
     ROW("neg(.s16|.s32)", UNARY, neg32, .flags = FORM_CARRIES_UP),
     ROW("neg.s64", UNARY, neg64, .flags = FORM_CARRIES_UP),
     ROW("add.sat.s32", BINARY, add_sat),

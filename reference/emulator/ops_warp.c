@@ -1,6 +1,7 @@
 /* Instructions in which the lanes of a warp exchange values (PTX ISA 9.7.9.6 and 9.7.13). The
  * scheduler has gathered the lanes. A taint travels with its value. */
 #include "reference/emulator/integer_op.h"
+#include "reference/emulator/machine.h"
 #include "reference/emulator/simd.h"
 
 static uint64_t suspect_bits_in(const Register *reg, uint32_t lane)
@@ -10,8 +11,10 @@ static uint64_t suspect_bits_in(const Register *reg, uint32_t lane)
 
 static void make_suspect(Register *result, uint32_t lanes, uint64_t bits, const Op *origin)
 {
-    FOR_LANES (lane, lanes)
+    FOR_LANES (lane, lanes) {
         result->suspect_bits[lane] = bits;
+        result->terms[lane] = 0;
+    }
     result->partial |= lanes;
     if (lanes)
         result->origin = origin;
@@ -80,8 +83,11 @@ static void shuffle_taint(Exec *x, const uint32_t *from, bool has_absent)
             FOR_LANES (lane, x->mask)
                 result->taint[kind] |= (tainted >> from[lane] & 1) << lane;
     }
-    FOR_LANES (lane, taint_suspect(result->taint))
+    FOR_LANES (lane, taint_suspect(result->taint)) {
         make_suspect(result, 1u << lane, suspect_bits_in(source, from[lane]), source->origin);
+        if (from[lane] == lane)
+            taint_pass_term(x, 0, lane);
+    }
     FOR_LANES (lane, has_absent ? x->mask : 0) {
         uint32_t absent = (~members_of(x, lane) >> from[lane] & 1) << lane;
         result->taint[TAINT_UNDEFINED] |= absent;
@@ -122,6 +128,7 @@ ALWAYS_INLINE void shuffle(Exec *x, ShuffleMode mode, Isa isa)
         integer_copy_lanes(x->d[1], &found, 32, isa);
     if (!x->checked)
         return;
+    race_shuffle(x->block->race, x->warp->index, x->mask, from);
     uint32_t present = x->mask;
     if (has_member_mask(x)) {
         const Register *masks = member_masks(x);

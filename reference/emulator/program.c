@@ -198,9 +198,15 @@ static void decode_module(Decoder *decoder)
 {
     static const PtxVariable dynamic_shared = {
         .name = "dynamic shared memory", .space = PTX_SHARED, .type = PTX_B8, .vector = 1};
+    static const PtxVariable reserved_shared = {.name = "reserved shared memory",
+                                                .space = PTX_SHARED,
+                                                .type = PTX_B8,
+                                                .vector = 1,
+                                                .count = RESERVED_SHARED_BYTES};
     EmuProgram *program = decoder->program;
     slot_constant(decoder, PTX_B64, 0);
     program_add_variable(decoder, &dynamic_shared);
+    program_add_variable(decoder, &reserved_shared);
 
     GPtrArray *statements = decoder->module->statements;
     for (guint i = 0; i < statements->len; i++) {

@@ -20,9 +20,9 @@ enum {
     CONSTANT_LIMIT = 1 << 19,
     FUNCTION_SPACING = 16,
     DYNAMIC_SHARED_CELL = 0, /* every unsized .extern .shared array */
-    /* Every cooperative group computes this address; only tiles wider than a warp follow it. */
-    RESERVED_SHARED_ADDRESS = 1 << (CELL_SHIFT - 1),
-    RESERVED_SHARED_BYTES = 1024,
+    /* At %reserved_smem_offset_1. Cooperative groups wider than a warp expect 288 zeros there. */
+    RESERVED_SHARED_CELL,
+    RESERVED_SHARED_BYTES = 288,
 };
 
 typedef enum {

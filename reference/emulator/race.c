@@ -647,6 +647,12 @@ void race_warp_sync(RaceBlock *block, uint32_t warp, uint32_t lanes)
         race_order_warp_sync(block->order, warp, lanes);
 }
 
+void race_shuffle(RaceBlock *block, uint32_t warp, uint32_t lanes, const uint32_t *from)
+{
+    if (block->order)
+        race_order_shuffle(block->order, warp, lanes, from);
+}
+
 void race_block_sync(RaceBlock *block)
 {
     block->block_syncs++;

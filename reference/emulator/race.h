@@ -131,9 +131,11 @@ void race_used(RaceDetector *detector, RaceUse use, uint32_t site);
 /* fence and membar. */
 void race_fence(RaceBlock *block, uint32_t warp, uint32_t lanes, RaceScope scope);
 
-/* bar.warp.sync, once all have arrived. `lanes` is its member mask, exited lanes included.
- * Shuffles and votes order no memory. */
+/* bar.warp.sync, once all have arrived. `lanes` is its member mask, exited lanes included. */
 void race_warp_sync(RaceBlock *block, uint32_t warp, uint32_t lanes);
+
+/* shfl, in which lane n of `lanes` reads from[n]. */
+void race_shuffle(RaceBlock *block, uint32_t warp, uint32_t lanes, const uint32_t *from);
 
 /* A barrier with no thread count, or one of the whole block, completed with every thread either
  * waiting at it or exited. */

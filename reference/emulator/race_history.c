@@ -380,11 +380,13 @@ static bool changes_value(const Check *check)
 {
     if (!check->has_value || !check->cell->defined)
         return true;
-    /* A copy's bytes may not be in memory yet. */
-    const List *copies = check->cell->lists[WRITES + PLAIN];
-    bool copied = list_count(copies) && copies->one_value &&
-                  copies->events[copies->count - 1].kind == RACE_COPY_START;
-    return check->stored != (copied ? copies->value : check->held);
+    /* The bytes of a copy, or of another lane of this instruction, may not be in memory yet. */
+    const List *writes = check->cell->lists[WRITES + check->strength];
+    const RaceEvent *last = list_count(writes) ? &writes->events[writes->count - 1] : nullptr;
+    bool pending = last && writes->one_value &&
+                   (last->kind == RACE_COPY_START ||
+                    last->serial / RACE_LANES == check->event->serial / RACE_LANES);
+    return check->stored != (pending ? writes->value : check->held);
 }
 
 static void check_write(Check *check)

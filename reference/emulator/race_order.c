@@ -1,11 +1,13 @@
 /* Time counts a block's synchronising operations. A clock holds, for each thread, the time before
  * which its accesses are known, and for each block one such time for all its threads.
  *
- * Two rules go beyond the manual, because NVIDIA's own samples and libraries rely on them and
+ * Three rules go beyond the manual, because NVIDIA's own samples and libraries rely on them and
  * the hardware keeps them:
  * - A barrier passes on half-made patterns, so a fence in one thread and a flag access in another
  *   still make a release or an acquire when a barrier stands between them.
- * - An atom straight after a fence also acquires: the ticket that elects the last block. */
+ * - An atom straight after a fence also acquires: the ticket that elects the last block.
+ * - A shuffle straight after a lane has read a flag passes on what that lane knows of others, as
+ *   in cooperative groups wider than a warp. It does not order the lanes' own accesses. */
 #include "reference/emulator/race_order.h"
 
 #include "reference/emulator/race_clock.h"
@@ -31,6 +33,11 @@ typedef struct {
     View view; /* adds to the block's */
     bool after_fence;
     RaceScope fence_scope;
+    /* If the last thing that it did was to read a flag: which, and its view before the wait. */
+    bool polling;
+    uint32_t poll_site;
+    uint64_t poll_key;
+    View before_poll;
 } Thread;
 
 /* What a release sequence has left in one location. */
@@ -127,8 +134,10 @@ RaceBlockOrder *race_block_order_new(RaceGridOrder *grid, uint64_t index, uint32
 
 void race_block_order_free(RaceBlockOrder *block)
 {
-    for (uint32_t i = 0; i < block->warps * RACE_LANES; i++)
+    for (uint32_t i = 0; i < block->warps * RACE_LANES; i++) {
         view_clear(&block->threads[i].view);
+        view_clear(&block->threads[i].before_poll);
+    }
     for (unsigned i = 0; i < RACE_BARRIERS; i++)
         view_clear(&block->barriers[i]);
     view_clear(&block->view);
@@ -176,7 +185,9 @@ bool race_order_published(const RaceBlockOrder *block, const RaceMoment *moment)
 static Thread *thread_to_change(RaceBlockOrder *block, uint32_t warp, uint32_t lane)
 {
     block->threads_differ = true;
-    return &block->threads[warp * RACE_LANES + lane];
+    Thread *thread = &block->threads[warp * RACE_LANES + lane];
+    thread->polling = false;
+    return thread;
 }
 
 /* Adds all that these lanes have done so far, and all that the block did before its barrier. */
@@ -247,11 +258,25 @@ void race_order_warp_sync(RaceBlockOrder *block, uint32_t warp, uint32_t lanes)
     view_clear(&view);
 }
 
+void race_order_shuffle(RaceBlockOrder *block, uint32_t warp, uint32_t lanes, const uint32_t *from)
+{
+    Thread *threads = &block->threads[(size_t)warp * RACE_LANES];
+    for (; lanes; lanes &= lanes - 1) {
+        uint32_t lane = (uint32_t)__builtin_ctz(lanes);
+        const Thread *source = &threads[from[lane]];
+        for (unsigned i = 0; source->polling && i < VIEW_CLOCKS; i++) {
+            if (i == KNOWN || i >= OBSERVED)
+                race_clock_join(&threads[lane].view.clocks[i], source->view.clocks[i]);
+        }
+    }
+}
+
 void race_order_block_sync(RaceBlockOrder *block)
 {
     for (uint32_t i = 0; block->threads_differ && i < block->warps * RACE_LANES; i++) {
         view_join(&block->view, &block->threads[i].view);
         view_clear(&block->threads[i].view);
+        block->threads[i].polling = false;
     }
     block->threads_differ = false;
     block->synced = ++block->now;
@@ -296,6 +321,10 @@ static void read_flag(const FlagAccess *at)
     bool ticket = access->kind == RACE_ATOMIC && thread->after_fence;
     RaceClock **clocks = thread->view.clocks;
 
+    thread->polling = true;
+    thread->poll_site = access->site;
+    thread->poll_key = at->key;
+
     Flag *own = own_flag(at);
     if (own)
         race_clock_join(&clocks[acquires || ticket ? KNOWN : OBSERVED + RACE_SCOPE_BLOCK],
@@ -337,9 +366,23 @@ static void write_flag(FlagAccess *at, uint64_t writer)
     race_clock_unref(released[RACE_SCOPE_GRID]);
 }
 
+/* Only the last turn of a wait counts: a thread that came later would have seen no other. */
+static void forget_last_turn(const FlagAccess *at, Thread *thread, bool was_polling)
+{
+    if (was_polling && thread->poll_site == at->access->site && thread->poll_key == at->key) {
+        view_clear(&thread->view);
+        view_join(&thread->view, &thread->before_poll);
+    } else if (at->flag) {
+        view_clear(&thread->before_poll);
+        view_join(&thread->before_poll, &thread->view);
+    }
+}
+
 void race_order_access(RaceBlockOrder *block, const RaceAccess *access, uint32_t lane)
 {
-    bool weak = access->order == RACE_WEAK;
+    Thread *thread = &block->threads[access->warp * RACE_LANES + lane];
+    bool weak = access->order == RACE_WEAK, was_polling = thread->polling;
+    thread->polling = false;
     if (weak && access->kind != RACE_STORE)
         return;
     FlagAccess at = {
@@ -357,6 +400,8 @@ void race_order_access(RaceBlockOrder *block, const RaceAccess *access, uint32_t
         g_hash_table_remove(at.table, &at.key);
         at.flag = nullptr;
     }
+    if (access->kind == RACE_LOAD)
+        forget_last_turn(&at, thread, was_polling);
     if (at.flag && access->kind != RACE_STORE && access->kind != RACE_REDUCTION)
         read_flag(&at);
     if (!weak && access->kind != RACE_LOAD)

@@ -25,6 +25,7 @@ void race_block_order_free(RaceBlockOrder *block);
 void race_order_access(RaceBlockOrder *block, const RaceAccess *access, uint32_t lane);
 void race_order_fence(RaceBlockOrder *block, uint32_t warp, uint32_t lanes, RaceScope scope);
 void race_order_warp_sync(RaceBlockOrder *block, uint32_t warp, uint32_t lanes);
+void race_order_shuffle(RaceBlockOrder *block, uint32_t warp, uint32_t lanes, const uint32_t *from);
 void race_order_block_sync(RaceBlockOrder *block);
 void race_order_arrive(RaceBlockOrder *block, uint32_t barrier, uint32_t warp, uint32_t lanes);
 void race_order_complete(RaceBlockOrder *block, uint32_t barrier, const uint32_t *waiting);

@@ -21,9 +21,43 @@ static Datum source_in(const Exec *x, unsigned index, uint32_t lane)
 static void set_suspect_bits(Register *reg, uint32_t lane, uint64_t bits)
 {
     reg->suspect_bits[lane] = bits;
+    reg->terms[lane] = 0;
     reg->partial |= 1u << lane;
     if (!bits)
         reg->taint &= ~taint_of(MARK_SUSPECT, 1u << lane);
+}
+
+/* A value gets its term when one is first asked for, which changes nothing else about it. */
+static uint32_t term_of(Exec *x, unsigned index, uint32_t lane)
+{
+    Register *source = (Register *)x->s[index];
+    if (!(source->partial >> lane & 1))
+        set_suspect_bits(source, lane, UINT64_MAX);
+    while (!source->terms[lane])
+        source->terms[lane] = ++x->warp->last_term;
+    return source->terms[lane];
+}
+
+void taint_pass_term(Exec *x, unsigned source, uint32_t lane)
+{
+    x->d[0]->terms[lane] = term_of(x, source, lane);
+}
+
+/* (a + u) - u is known, whatever u is. CUB makes an exclusive scan of an inclusive one so, in
+ * threads whose own input was never written. */
+static void follow_terms(Exec *x, uint32_t lanes)
+{
+    bool subtracts = x->op->flags & FORM_SUBTRACTS;
+    FOR_LANES (lane, lanes) {
+        bool first = source_in(x, 0, lane).suspect_bits;
+        bool second = x->op->source_count > 1 && source_in(x, 1, lane).suspect_bits;
+        if (!second)
+            taint_pass_term(x, 0, lane);
+        else if (!first && !subtracts)
+            taint_pass_term(x, 1, lane);
+        else if (first && subtracts && term_of(x, 0, lane) == term_of(x, 1, lane))
+            set_suspect_bits(x->d[0], lane, 0);
+    }
 }
 
 static void follow_selection(Exec *x, uint32_t lanes)
@@ -38,6 +72,8 @@ static void follow_selection(Exec *x, uint32_t lanes)
         result.bits = value_in(x->d[0], x->op->destinations[0].bits, lane);
         result.marks |= choice.marks;
         register_put(x->d[0], lane, x->op->destinations[0].bits, result);
+        if (result.suspect_bits)
+            taint_pass_term(x, !choice.bits, lane);
     }
 }
 
@@ -179,6 +215,8 @@ void taint_run_lanewise(Exec *x)
         follow_bits(x, inherited);
     else if (inherited && op->flags & FORM_CARRIES_UP)
         follow_carries(x, inherited);
+    if (op->flags & (FORM_SUMS | FORM_SUBTRACTS))
+        follow_terms(x, inherited);
     else if (inherited && (has_two_halves(op->type[0]) || has_two_halves(op->type[1])))
         follow_halves(x, inherited);
 }

@@ -106,11 +106,68 @@ Test(checks, an_uninitialised_value_may_be_copied_or_selected_away)
                         "@!%p st.u32 [%mine], 7;");
 }
 
-Test(checks, reserved_shared_memory_may_be_addressed_but_not_used)
+Test(checks, reserved_shared_memory_starts_as_zeros)
 {
-    expect_first_out(7, "mov.u32 %a, %reserved_smem_offset_1; st.u32 [%mine], 7;");
-    expect(VERDICT_UNSUPPORTED, "reserved shared memory",
-           "mov.u32 %a, %reserved_smem_offset_1; st.shared.u32 [%a+8], 7;");
+    expect_first_out(64, "mov.u32 %a, %reserved_smem_offset_1; red.shared.add.u32 [%a+8], 1;"
+                         "bar.sync 0; ld.shared.u32 %b, [%a+8]; st.u32 [%mine], %b;");
+    expect(VERDICT_FAULT, "reserved shared memory+288",
+           "mov.u32 %a, %reserved_smem_offset_1; st.shared.u32 [%a+288], 7;");
+}
+
+Test(checks, an_uninitialised_term_cancels_only_against_itself)
+{
+    expect_first_out(
+        7, "ld.shared.u32 %a, [%slot]; shfl.sync.up.b32 %b, %a, 0, 0, -1;"
+           "setp.lt.u32 %p, %t, 9; @%p add.u32 %b, 7, %b; sub.u32 %c, %b, %a; st.u32 [%mine], %c;");
+    const char *const others[] = {
+        "ld.shared.u32 %b, [tile];", "shfl.sync.bfly.b32 %b, %b, 1, 31, -1;",
+        "add.u32 %b, %b, %a;",       "sub.u32 %b, 7, %b;",
+        "xor.b32 %b, %b, 1;",        "setp.eq.u32 %p, %a, 0; @%p add.u32 %b, %b, 1;"};
+    for (size_t i = 0; i < G_N_ELEMENTS(others); i++) {
+        g_autofree char *body =
+            g_strconcat("ld.shared.u32 %a, [%slot]; add.u32 %b, %a, 7;", others[i],
+                        "sub.u32 %c, %b, %a; st.u32 [%mine], %c;", nullptr);
+        expect(VERDICT_FAULT, "uninitialised", body);
+    }
+}
+
+#define MBARRIER(count)                                                                            \
+    ".shared .align 8 .b64 m; setp.eq.u32 %q, %t, 0; @%q mbarrier.init.shared.b64 [m], " count ";"
+#define ARRIVE "mbarrier.arrive.shared.b64 %x, [m];"
+#define WAIT "{ again: mbarrier.test_wait.shared.b64 %p, [m], %x; @!%p bra again; }"
+#define WRITE "st.shared.u32 [%slot], %t;"
+#define READ "ld.shared.u32 %a, [tile+252]; st.u32 [%mine], %a;"
+
+Test(checks, an_mbarrier_orders_what_precedes_the_arrivals_of_its_phase)
+{
+    expect_first_out(63, MBARRIER("64") "barrier.sync 0;" WRITE ARRIVE WAIT READ);
+    expect(VERDICT_RACE, "tile+252", MBARRIER("64") "barrier.sync 0;" ARRIVE WRITE WAIT READ);
+    expect(VERDICT_RACE, "tile+252", MBARRIER("64") "barrier.sync 0;" WRITE ARRIVE READ WAIT);
+    /* The writer may have arrived for the next phase before a reader sees the end of this one. */
+    expect(VERDICT_RACE, "tile+252",
+           MBARRIER("64") "barrier.sync 0;" ARRIVE WAIT "setp.eq.u32 %q, %t, 63; @%q " WRITE
+                          "@%q " ARRIVE "@%q ret;" READ);
+    expect(VERDICT_RACE, "on m+", MBARRIER("64") ARRIVE WAIT);
+}
+
+Test(checks, an_mbarrier_needs_the_right_count)
+{
+    expect(VERDICT_HANG, BODY_LINE, MBARRIER("65") "barrier.sync 0;" ARRIVE WAIT);
+    expect(VERDICT_FAULT, "for 0 arrivals", MBARRIER("0"));
+    expect(VERDICT_FAULT, "completes a phase",
+           MBARRIER("64") "barrier.sync 0; mbarrier.arrive.noComplete.shared.b64 %x, [m], 1;");
+    expect(VERDICT_FAULT, "not initialised", ".shared .align 8 .b64 m;" ARRIVE);
+}
+
+Test(checks, reports_name_variables_as_the_source_does)
+{
+    const char *const symbols[] = {"_ZZ1kPiS_E5row16", "_ZZ4scanILi32EEvPfE5row16_0",
+                                   "_ZN2ns5row16E", "_ZL5row16", "row16"};
+    for (size_t i = 0; i < G_N_ELEMENTS(symbols); i++) {
+        g_autofree char *body =
+            g_strdup_printf(".shared .b32 %s; st.shared.u32 [%s], %%t;", symbols[i], symbols[i]);
+        expect(VERDICT_RACE, "race on row16+0 in shared", body);
+    }
 }
 
 Test(checks, a_barrier_needs_every_thread_that_has_not_exited)

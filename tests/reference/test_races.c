@@ -89,6 +89,6 @@ Test(races, the_plaquette_needs_its_last_barrier_under_every_front_end)
     kernels_only_finding(run, "race", "kernel");
     cr_assert_eq(kernels_count(run, "cells", "verdict", "race"), json_array_size(cells));
     const char *detail = kernels_text(json_array_get(cells, 0), "detail");
-    assert_contains(detail, "_tile");
+    assert_contains(detail, "u_tile+");
     assert_contains(detail, "kernel.cu:");
 }

@@ -242,7 +242,7 @@ PAIR(chained_warp_syncs)
 {
     __shared__ int s;
     if (T == 0)
-        s = 5;
+        s = g[0] + 5;
     if (SAFE && T < 2)
         __syncwarp(3);
     if (T == 1 || T == 2)
@@ -258,6 +258,17 @@ PAIR(shuffle_is_no_barrier)
     int partner = __shfl_xor_sync(~0u, T, 1);
     IF_SAFE(__syncwarp());
     out[I] = s[partner];
+}
+
+PAIR(acquired_by_one_lane)
+{
+    if (I == 192) {
+        g[1] = 42;
+        store_release(g, 1);
+    } else if (I < 32) {
+        WAIT_UNTIL(__shfl_sync(~0u, T == 0 ? load_acquire(g) : 1, SAFE ? 0 : 1));
+        out[I] = g[1];
+    }
 }
 
 PAIR(volatile_warp_sum)
