@@ -276,6 +276,21 @@ Test(fuzz_planted, a_fault_costs_no_other_program_its_result)
     expect_popc_finding(run, "fault");
 }
 
+/* The stand-in interrupts the first build that it is given once the finding is stored. */
+Test(fuzz_planted, ctrl_c_keeps_the_findings)
+{
+    stand_in_setenv("PLANTED_DB", "diffkern.db");
+    g_setenv("PLANTED_PROGRAM", DK_TEST_PROGRAM, TRUE);
+    plant("\"$PLANTED_PROGRAM\" list --db \"$PLANTED_DB\" 2>&1 | grep -q popc && kill -INT $PPID; "
+          "echo \"$ptx\" | sed s/popc.b32/clz.b32/");
+    g_auto(ProcessResult) result = fixture_diffkern(
+        1, "fuzz --target ptxas --program %u --count %d -j 1", mix_with_popc(), FUZZ_MIX_PROGRAMS);
+    assert_contains(result.log, "interrupted; every finding is stored");
+    assert_contains(fixture_stdout(&result), "The run did not finish.");
+    g_auto(ProcessResult) shown = fixture_diffkern(0, "show 1");
+    assert_contains(fixture_stdout(&shown), "fuzz_ptx_popc");
+}
+
 Test(fuzz_planted, a_right_assembler_is_not_accused)
 {
     plant("echo \"$ptx\"");
