@@ -2,6 +2,7 @@
  * elements; blocks that a vector scan clears are skipped. */
 #include "harness/judge/judge.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -109,8 +110,11 @@ static bool is_near_donor(const Comparison *comparison, size_t index)
     if (column_same(&comparison->actual, &bounds->donor, index))
         return true;
     double distance = column_distance(&comparison->actual, &bounds->donor, index);
-    if (distance == 0 && comparison->fp == FP_FAST)
-        return true; /* zeros of either sign */
+    /* Zeros of either sign, and a subnormal that a flushing comparison took for zero. */
+    bool may_flush =
+        comparison->actual.type == VALUE_F32 && column_number(&bounds->donor, index) == 0;
+    if (comparison->fp == FP_FAST && (distance == 0 || (may_flush && distance < FLT_MIN)))
+        return true;
     return bounds->marks[index] & MARK_LOOSE && distance <= bounds_reach(bounds, index);
 }
 

@@ -1,9 +1,10 @@
 /* No false accusation: real compilers' builds of the kernels in data/rounding_cases.inc, in every
  * fp mode, against bounds from each front end's donor. With --verbose it shows how much of its
- * bound each kernel uses. $DIFFKERN_TEST_SEEDS asks for more seeds than one. */
+ * bound each kernel uses. $DIFFKERN_TEST_SEEDS asks for more seeds than two. */
 #include <fenv.h>
 #include <tgmath.h>
 
+#include "harness/inputs/fill.h"
 #include "harness/judge/bounds.h"
 #include "support/rng.h"
 #include "tests/common/building.h"
@@ -67,12 +68,25 @@ static const Case cases[] = {
 #include "data/rounding_cases.inc"
 };
 
+/* In even seeds, half of what the first threads read is a zero, a subnormal, an infinity or the
+ * like. */
+static bool has_edges(uint64_t seed)
+{
+    return seed % 2 == 0;
+}
+
 static GBytes *random_input(ValueType type, uint64_t seed, const char *name)
 {
     Rng rng = rng_new(seed, name);
     void *elements = g_malloc_n(INPUTS, value_size(type));
     for (size_t i = 0; i < INPUTS; i++)
         value_store(type, elements, i, value_from_double(type, 2 * rng_unit(&rng) - 1));
+    g_autoptr(GBytes) edges =
+        fill_generate(&(Fill){.kind = FILL_EDGES}, type, THREADS, rng, nullptr);
+    for (size_t i = 0; has_edges(seed) && i < THREADS; i++) {
+        if (rng_below(&rng, 2))
+            value_store(type, elements, i, value_load(type, g_bytes_get_data(edges, nullptr), i));
+    }
     return g_bytes_new_take(elements, INPUTS * value_size(type));
 }
 
@@ -139,9 +153,32 @@ static double share_used(const Bounds *bounds, const Trial *trial, const Outcome
     return most;
 }
 
+static char *describe_first_wrong(const Trial *trial, const Judgement *judgement)
+{
+    if (!judgement->mismatch)
+        return g_strdup("");
+    const WrongElement *wrong = &judgement->mismatch->samples[0];
+    GString *text = g_string_new(nullptr);
+    ValueType type = judgement->mismatch->type;
+    g_string_printf(text, "; %a for %a within %a, from", value_to_double(type, wrong->actual),
+                    value_to_double(type, wrong->expected), wrong->bound);
+    for (guint input = 0; input < 2; input++) {
+        const Buffer *buffer = trial->workload->buffers->pdata[input];
+        g_auto(Column) column = column_new(buffer, buffer->initial);
+        g_string_append_printf(text, " %s = %a, %a", buffer->name,
+                               column_number(&column, wrong->index),
+                               column_number(&column, wrong->index + 1));
+    }
+    return g_string_free(text, FALSE);
+}
+
 static void check_case(const Case *kernel, GPtrArray *donors, GPtrArray *builds, FpMode fp,
                        uint64_t seed)
 {
+    /* An integer or an index that is made from an infinity is undefined. */
+    if (has_edges(seed) && (kernel->output == VALUE_I32 || strstr(kernel->entry, "atomic_ones") ||
+                            strstr(kernel->entry, "histogram")))
+        return;
     g_autoptr(Trial) trial = trial_for(kernel, seed);
     g_autoptr(GPtrArray) outcomes = g_ptr_array_new_with_free_func((GDestroyNotify)outcome_free);
     for (guint i = 0; i < builds->len; i++) {
@@ -160,11 +197,12 @@ static void check_case(const Case *kernel, GPtrArray *donors, GPtrArray *builds,
         size_t undecided = 0;
         for (guint i = 0; i < outcomes->len; i++) {
             g_auto(Judgement) judgement = judge_outcome(trial, bounds, outcomes->pdata[i]);
-            cr_expect(
-                judgement.verdict == VERDICT_PASS ||
-                    (judgement.verdict == VERDICT_UNSUPPORTED && kernel->expectation == DOUBTFUL),
-                "%s, seed %d, donor %u, build %u: %s", kernel->entry, (int)seed, donor, i,
-                judgement.detail);
+            g_autofree char *first = describe_first_wrong(trial, &judgement);
+            cr_expect(judgement.verdict == VERDICT_PASS ||
+                          (judgement.verdict == VERDICT_UNSUPPORTED &&
+                           (kernel->expectation == DOUBTFUL || has_edges(seed))),
+                      "%s, seed %d, donor %u, build %u, fp %d: %s%s", kernel->entry, (int)seed,
+                      donor, i, (int)fp, judgement.detail, first);
             used = fmax(used, share_used(bounds, trial, outcomes->pdata[i]));
             undecided = MAX(undecided, judgement.undecided);
         }
@@ -187,7 +225,7 @@ static void check_mode(FpMode fp, const char *name)
         g_ptr_array_add(builds, compile(tools[i], "opt=3", name));
     }
     const char *seeds = g_getenv("DIFFKERN_TEST_SEEDS");
-    for (uint64_t seed = 1; seed <= (seeds ? g_ascii_strtoull(seeds, nullptr, 10) : 1); seed++) {
+    for (uint64_t seed = 1; seed <= (seeds ? g_ascii_strtoull(seeds, nullptr, 10) : 2); seed++) {
         for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
             check_case(&cases[i], donors, builds, fp, seed);
     }

@@ -3,6 +3,9 @@
  * approximate division and square roots, and flush subnormals. */
 #include "reference/emulator/shadow/tracker.h"
 
+/* The error of a smaller product or quotient of doubles can underflow, and so go unseen. */
+static constexpr double LEAST_MEASURABLE = 0x1p-960;
+
 typedef void ElementEffect(Tracker *t, unsigned element);
 
 static FloatFormat result_format(const Tracker *t)
@@ -218,6 +221,34 @@ static void settle_magic_sums(Tracker *t, const Linear *linear)
     }
 }
 
+TRACKER_VECTORISED(find_extreme_products, (Tracker * t, const Linear *linear, uint32_t *lanes),
+                   (t, linear, lanes))
+{
+    double most = 3.99 / format_least_normal(t->effect.result.format);
+    uint32_t found = 0;
+    EACH_LANE (lane) {
+        double x = linear->a->value[lane], y = linear->b->value[lane], size = fabs(x * y);
+        bool is_extreme = (x != 0) & (y != 0) & ((size < LEAST_MEASURABLE) | (size > most));
+        found |= lane_bits[lane] & -(uint32_t)is_extreme;
+    }
+    *lanes = found & t->x->mask;
+}
+
+/* A product that underflows, or one that would overflow if it were split from its sum. */
+static void settle_extreme_products(Tracker *t, const Linear *linear)
+{
+    uint32_t lanes;
+    find_extreme_products(t, linear, &lanes);
+    FOR_LANES (lane, lanes) {
+        double x = linear->a->value[lane], y = linear->b->value[lane];
+        bool overflows = fabs(x * y) > 1;
+        if (overflows && !(linear->may_split && isfinite(x) && isfinite(y)))
+            continue;
+        t->effect.traits[lane] |= overflows ? TRAIT_UNSURE : 0;
+        effect_add_bound(&t->effect, lane, TINY_SIGMA);
+    }
+}
+
 static void describe_linear_op(Tracker *t, unsigned element, bool is_pinned)
 {
     load_sources_and_start(t, element);
@@ -240,6 +271,8 @@ static void describe_linear_op(Tracker *t, unsigned element, bool is_pinned)
     if (linear.may_split || linear.may_reorder)
         linear.traits |= TRAIT_LOOSE;
     describe_linear_lanes(t, &linear);
+    if (linear.b)
+        settle_extreme_products(t, &linear);
     settle_magic_sums(t, &linear);
 }
 
@@ -323,6 +356,13 @@ static void describe_curved(Tracker *t, unsigned element)
             effect_add_approximation(effect, lane, approximate_error(function, mode, a, result));
         else if (is_fast) /* two units in the last place, as div.approx has */
             effect_add_approximation(effect, lane, 4 * format_roundoff(mode.format) * fabs(result));
+        if (function == APPROXIMATE_DIV && a != 0 && fabs(result) < LEAST_MEASURABLE)
+            effect_add_bound(effect, lane, TINY_SIGMA);
+        /* Division by a power of two is a product, which rounds only among the subnormals. */
+        int exponent;
+        if (function == APPROXIMATE_DIV && t->run->options.fp != FP_STRICT &&
+            fabs(frexp(b, &exponent)) == 0.5)
+            effect->traits[lane] |= TRAIT_PRODUCT;
         /* div.approx multiplies by a reciprocal, which is 0 for these divisors. */
         if (function == APPROXIMATE_DIV && (is_approximate || is_fast) &&
             fabs(b) * format_least_normal(mode.format) > 1) {
@@ -399,6 +439,8 @@ static void describe_between_floats(Tracker *t, unsigned element)
     Roundoff roundoff = roundoff_of(t);
     /* A compiler may skip a narrowing that is widened again only under `fast`. */
     uint32_t traits = narrows && t->run->options.fp == FP_FAST ? TRAIT_LOOSE : 0;
+    /* A product that is exact in the wide type may be taken in the narrow one, and then fused. */
+    traits |= narrows && t->run->options.fp != FP_STRICT ? TRAIT_PRODUCT : 0;
     FOR_LANES (lane, t->x->mask) {
         effect->slope[0][lane] = 1;
         effect->error[lane] = source->value[lane] - effect->result.value[lane];

@@ -215,14 +215,16 @@ static void settle_lane(Tracker *t, uint32_t lane)
 {
     Effect *effect = &t->effect;
     bool operands_are_finite = true;
-    double flushed = 0;
+    double flushed = 0, drift = 0; /* the most that flushing can change, and what it does */
     for (unsigned i = 0; i < effect->operand_count; i++) {
         const Operand *operand = &t->operands[i];
         double size = fabs(operand->value[lane]);
         operands_are_finite &= isfinite(size);
         if (may_flush(effect, operand->format) && size > 0 &&
-            size < format_least_normal(operand->format))
+            size < format_least_normal(operand->format)) {
             flushed += effect->slope[i][lane] == 0 ? INFINITY : size * fabs(effect->slope[i][lane]);
+            drift += operand->value[lane] * effect->slope[i][lane];
+        }
     }
     FloatFormat format = effect->result.format;
     double size = fabs(effect->result.value[lane]), least = format_least_normal(format);
@@ -230,8 +232,9 @@ static void settle_lane(Tracker *t, uint32_t lane)
         settle_special(t, lane, operands_are_finite);
         return;
     }
-    if (size < least && (size > 0 || effect->error[lane] != 0)) {
+    if (size <= least && (size > 0 || effect->error[lane] != 0)) { /* it may have been rounded up */
         flushed += may_flush(effect, format) ? least : 0;
+        drift += may_flush(effect, format) ? effect->result.value[lane] : 0;
         if (effect->random[lane] > 0 || effect->error[lane] != 0)
             effect_add_bound(effect, lane, fmax(2 * least * format_roundoff(format), TINY_SIGMA));
     }
@@ -239,6 +242,8 @@ static void settle_lane(Tracker *t, uint32_t lane)
         /* With no slope to go by, a flushed operand could do anything. */
         effect->traits[lane] |= TRAIT_LOOSE | (isinf(flushed) ? TRAIT_UNSURE : 0);
         effect_add_bound(effect, lane, isinf(flushed) ? TINY_SIGMA : flushed);
+        /* Flushing always goes towards zero, so a long sum loses all of its small terms. */
+        effect->steady[lane] += isfinite(flushed) ? 2 * drift / SIGMAS : 0;
     }
 }
 
@@ -248,7 +253,7 @@ ALWAYS_INLINE uint32_t unusual_lanes(const Operand *operand)
     uint32_t lanes = 0;
     EACH_LANE (lane) {
         double size = fabs(operand->value[lane]);
-        lanes |= (size < INFINITY) & ((size >= least) | (size == 0)) ? 0 : lane_bits[lane];
+        lanes |= (size < INFINITY) & ((size > least) | (size == 0)) ? 0 : lane_bits[lane];
     }
     return lanes;
 }

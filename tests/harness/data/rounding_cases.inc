@@ -8,6 +8,15 @@
 CASE(axpy, T, DECIDED, out[i] = x[0] * x[i] + y[i];)
 CASE(determinant, T, DECIDED, out[i] = x[i] * y[i + 1] - y[i] * x[i + 1];)
 CASE(near_singular, T, DECIDED, T e = y[i] / 1024; out[i] = (x[i] + e) * (x[i] - e) - x[i] * x[i] + e;)
+CASE(negated_product, T, DECIDED, T p = -(x[i] * y[i]); out[i] = y[i + 1] - p;)
+CASE(chosen_product, T, DECIDED, T p = i % 2 ? x[i] * y[i] : x[i] * y[i + 1]; out[i] = p + x[i + 1];)
+CASE(shared_product, T, DECIDED, T p = x[i] * y[i]; out[i] = (p + x[i + 1]) * (p - y[i + 1]) + p;)
+CASE(halved, T, DECIDED, out[i] = x[i] / 2 + y[i];)
+CASE(square_by_pow, T, DECIDED, out[i] = pow(fabs(x[i]), (T)2) - y[i];)
+CASE(folded_call, T, DECIDED, out[i] = x[i] * exp((T)0.3) + sin((T)2);)
+CASE(through_double, T, DECIDED, out[i] = (T)((double)x[i] * (double)y[i]) + x[i + 1];)
+CASE(extremes, T, DECIDED, out[i] = fmax(fmin(x[i], y[i]), x[i + 1] * 0);)
+CASE(chosen_minimum, T, DECIDED, out[i] = x[i] < y[i] ? x[i] : y[i];)
 CASE(horner, T, DECIDED, T p = 0; for (int k = 0; k < 24; k++) p = p * x[i] + y[k]; out[i] = p;)
 CASE(variance, T, DECIDED,
      T s = 0; T q = 0;
@@ -80,6 +89,10 @@ CASE(abs_and_clamp, T, DECIDED,
      T d = (x[i] * y[i] + 1) - x[i] * y[i]; T v = d > 1 ? 1 : d; T a = d - 1; out[i] = v + (a < 0 ? -a : a) + y[i];)
 CASE(max_of_ties, T, DECIDED,
      T m = 0; for (int k = 1; k < 9; k++) { T v = (x[i] * k + 3 * k) / k; if (v > m) m = v; } out[i] = m;)
+CASE(min_of_ties, T, DECIDED,
+     T m = 9; for (int k = 1; k < 9; k++) { T v = (x[i] * k + 3 * k) / k; m = m <= v ? m : v; } out[i] = m;)
+CASE(place_of_ties, int, DOUBTFUL,
+     T m = 0; for (int k = 1; k < 9; k++) { T v = (x[i] * k + 3 * k) / k; if (v > m) { m = v; out[i] = k; } })
 CASE(step_of_noise, T, DOUBTFUL, out[i] = (x[i] * y[i] + 1) - 1 > x[i] * y[i] ? 1 : 2;)
 CASE(count_of_noise, int, DOUBTFUL,
      int n = 0; for (int k = 0; k < 8; k++) n += x[i + k] * y[k] + 1 >= x[i + k] * y[k] / 2 + x[i + k] * y[k] / 2 + 1; out[i] = n;)
