@@ -178,12 +178,17 @@ static bool other_family_fails_alike(const CellRecord *peer, const CellRecord *c
            (peer->flags & cell->flags & CELL_AGREES_WITH_DONOR);
 }
 
+static bool other_family_fails(const CellRecord *peer, const CellRecord *cell)
+{
+    return cell_is_witness(peer) && !same_family(peer, cell) && peer->verdict != VERDICT_PASS;
+}
+
 /* A back end can get an address wrong even unoptimised, so a fault alone convicts nobody. */
 static bool convicts_source(const Evidence *evidence, const CellRecord *plain_clang)
 {
     return plain_clang->verdict == VERDICT_RACE ||
            cell_fault_kind(plain_clang) == FAULT_UNINITIALISED ||
-           find_peer(evidence, plain_clang, FRONTEND_AXES, other_family_fails_alike);
+           find_peer(evidence, plain_clang, FRONTEND_AXES, other_family_fails);
 }
 
 /* No build is right on these inputs. */

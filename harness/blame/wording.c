@@ -344,6 +344,13 @@ static void append_checks(GString *text, const Evidence *evidence, const CellRec
                                   : " The check for aliasing could not run.");
 }
 
+/* A lock file would keep out the tools that an experiment installs. */
+static char *without_lock(const char *selector)
+{
+    g_autoptr(GRegex) lock = g_regex_new(" --lock (?:\\\\.|'[^']*'|[^ '])+", 0, 0, nullptr);
+    return g_regex_replace_literal(lock, selector, -1, 0, "", 0, nullptr) ?: g_strdup(selector);
+}
+
 static char *run_command(const Evidence *evidence, const char *selector, const Axes *axes,
                          const CauseInfo *experiment)
 {
@@ -353,7 +360,9 @@ static char *run_command(const Evidence *evidence, const char *selector, const A
     g_autofree char *flags = axes_to_flags(&kept);
     const char *prepare = experiment ? experiment->prepare : nullptr;
     const char *command = evidence->is_generated ? "diffkern fuzz " : "diffkern run ";
-    return g_strconcat(prepare ?: "", prepare ? " && " : "", command, selector, flags,
+    g_autofree char *words =
+        prepare && strstr(prepare, "install") ? without_lock(selector) : g_strdup(selector);
+    return g_strconcat(prepare ?: "", prepare ? " && " : "", command, words, flags,
                        experiment ? experiment->flags : nullptr, nullptr);
 }
 

@@ -168,6 +168,22 @@ Test(blame, a_flaky_build_joins_an_assembler_that_is_always_wrong_elsewhere)
     check(both, "mismatch assembler", nullptr);
 }
 
+Test(blame, a_trap_in_every_plain_clang_is_the_kernels_if_nvrtc_is_wrong_too)
+{
+    check("llvm@19 0 emu fault; llvm@19 0 emu fault ub-checks; llvm@19 3 emu mismatch; "
+          "nvrtc@13 0 emu mismatch",
+          "fault kernel", "every unoptimised clang build");
+}
+
+Test(blame, an_experiment_that_installs_tools_leaves_the_lock_file_out)
+{
+    g_autoptr(GPtrArray) cells = parse_cells("llvm@19 3 emu mismatch");
+    g_autoptr(GPtrArray) findings = blame_findings(cells, LANGUAGE_CUDA, "k --lock 'a b' -D N=1");
+    const FindingRecord *finding = findings->pdata[0];
+    assert_contains(finding->rerun, "run k --lock 'a b' -D N=1 ");
+    assert_contains(finding->experiment, "run k -D N=1 ");
+}
+
 Test(blame, what_could_excuse_a_front_end_makes_it_unknown)
 {
     check("llvm@19 3 emu mismatch; llvm@19 0 emu pass; llvm@19 3 emu pass no-aliasing",
