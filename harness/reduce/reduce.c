@@ -114,10 +114,10 @@ Reduction *reduce(const ReduceCase *original, const ReduceOptions *options, GErr
                      .tried = tried,
                      .best = candidate_ref(first)};
     run_passes(&search);
-    if (search.error)
-        g_string_append_printf(notes, "It stopped early: %s.", search.error->message);
+    g_autoptr(GError) problem = search.error;
+    if (problem)
+        g_string_append_printf(notes, "It stopped early: %s.", problem->message);
     Reduction *reduction = conclude(&search, first->size);
-    g_clear_error(&search.error);
     candidate_unref(search.best);
     return reduction;
 }

@@ -23,8 +23,7 @@ typedef struct {
 
 bool search_is_over(const Search *search)
 {
-    return interrupt_requested() || g_atomic_pointer_get(&search->error) ||
-           g_get_monotonic_time() > search->deadline_us;
+    return interrupt_requested() || search->error || g_get_monotonic_time() > search->deadline_us;
 }
 
 static void show_progress(const Search *search, const ReduceCandidate *candidate,
@@ -50,7 +49,7 @@ static bool judge(Search *search, ReduceCandidate *candidate)
     show_progress(search, candidate, problem);
     if (problem && !search->error && !g_error_matches(problem, DK_ERROR, DK_ERROR_INPUT) &&
         !g_error_matches(problem, DK_ERROR, DK_ERROR_INTERRUPTED))
-        g_atomic_pointer_set(&search->error, g_steal_pointer(&problem));
+        search->error = g_steal_pointer(&problem);
     g_mutex_unlock(&search->lock);
     return counts;
 }

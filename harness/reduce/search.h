@@ -17,7 +17,7 @@ typedef struct {
     GMutex lock; /* over the rest, while other threads call search_submit */
     ReduceCandidate *best;
     unsigned candidates;
-    GError *error;
+    GError *_Atomic error; /* read without the lock */
 } Search;
 
 /* After an error, Ctrl-C or the time limit, nothing more is tried. */
