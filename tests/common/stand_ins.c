@@ -87,3 +87,12 @@ void expect_diffkern(int status, const char *arguments, const char *text)
     g_autofree char *both = g_strconcat(fixture_stdout(&result), result.log, nullptr);
     assert_contains(both, text);
 }
+
+void stand_in_cvise(const char *script)
+{
+    g_autofree char *here = g_get_current_dir();
+    g_autofree char *path = g_strconcat(here, "/bin:", g_getenv("PATH"), nullptr);
+    fixture_write("bin/cvise", script);
+    g_setenv("HERE", here, TRUE);
+    g_setenv("PATH", path, TRUE);
+}

@@ -12,6 +12,9 @@ void stand_in_ptxas(const char *path, const char *version, const char *max_ptx);
 void stand_in_clang(const char *path, const char *version);
 unsigned stand_in_starts(void);
 
+/* Puts this script first on the path as C-Vise. It gets the test's folder as $HERE. */
+void stand_in_cvise(const char *script);
+
 /* A toolkit with cuda.h and libdevice. `version` is as CUDA_VERSION gives it. */
 void stand_in_toolkit(const char *folder, int version);
 

@@ -4,6 +4,7 @@
  * its output, with "..." for anything. Those that are indented further name this machine's
  * versions, and are not compared. */
 #include "tests/common/kernels.h"
+#include "tests/common/stand_ins.h"
 
 TestSuite(pages, .init = fixture_enter_scratch, .fini = fixture_leave_scratch);
 
@@ -85,8 +86,11 @@ static unsigned run_page(const char *page)
     return count;
 }
 
+/* C-Vise doubles the time, so it runs only if $DIFFKERN_TEST_CVISE is set. */
 Test(pages, the_readme_works_as_shown)
 {
+    if (!g_getenv("DIFFKERN_TEST_CVISE"))
+        stand_in_cvise("#!/bin/sh\n");
     cr_assert_geq(run_page("README.md"), 5);
 }
 

@@ -70,21 +70,11 @@ static void find_small_ptx_bug(void)
     expect_mismatch("./abs " ON_GPU, "assembler");
 }
 
-/* The stand-in runs in a folder of its own, with the test's folder as $HERE. */
-static void use_stand_in_cvise(const char *script)
-{
-    g_autofree char *here = g_get_current_dir();
-    g_autofree char *path = g_strconcat(here, "/bin:", g_getenv("PATH"), nullptr);
-    fixture_write("bin/cvise", script);
-    g_setenv("HERE", here, TRUE);
-    g_setenv("PATH", path, TRUE);
-}
-
 /* Offers these files of "offers" to the reducer, and notes its answers in "answers". */
 static ProcessResult offer(const char *names)
 {
     g_setenv("NAMES", names, TRUE);
-    use_stand_in_cvise(
+    stand_in_cvise(
         "#!/bin/sh\nfor name in $NAMES; do\n"
         "./check.sh \"$HERE/offers/$name\" && echo $name counts || echo $name is refused\n"
         "done >\"$HERE/answers\"\n");
@@ -141,7 +131,7 @@ Test(reduce, keeps_the_best_so_far_after_ctrl_c)
 {
     find_small_ptx_bug();
     emulating_gpu_write_ptx("clean.ptx", "sub.s32 %y, -1, %t;", "%own");
-    use_stand_in_cvise("#!/bin/sh\n./check.sh \"$HERE/clean.ptx\"\nkill -INT $PPID\nsleep 60\n");
+    stand_in_cvise("#!/bin/sh\n./check.sh \"$HERE/clean.ptx\"\nkill -INT $PPID\nsleep 60\n");
     g_auto(ProcessResult) result = fixture_diffkern(3, "reduce 1 -o small --reducer external");
     assert_contains(fixture_stdout(&result), "best so far");
     expect_file("small/kernel.ptx", "sub.s32 %y, -1, %t;");
