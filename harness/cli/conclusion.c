@@ -11,6 +11,7 @@
 #include "reports/json.h"
 #include "reports/junit.h"
 #include "reports/markdown.h"
+#include "reports/selection.h"
 #include "reports/text.h"
 #include "support/error.h"
 #include "support/files.h"
@@ -119,9 +120,11 @@ static bool is_whole(const RunRecord *run)
 
 static bool check_builds(const RunRecord *run, GError **error)
 {
-    for (guint k = 0; is_whole(run) && k < run->kernels->len; k++) {
-        const char *kernel = ((const KernelRecord *)run->kernels->pdata[k])->name;
-        const CellRecord *cell = conclusion_broken_build(run->cells, kernel);
+    g_autoptr(GPtrArray) kernels = selection_by_kernel(run->cells);
+    for (guint k = 0; is_whole(run) && k < kernels->len; k++) {
+        const GPtrArray *cells = kernels->pdata[k];
+        const char *kernel = ((const CellRecord *)cells->pdata[0])->kernel;
+        const CellRecord *cell = conclusion_broken_build(cells, kernel);
         if (cell && !has_finding(run, kernel))
             return error_set(error, DK_ERROR_INPUT, "%s: every build is a compile error: %s",
                              kernel, cell->detail);

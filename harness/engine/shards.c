@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "harness/blame/blame.h"
+#include "reports/selection.h"
 #include "support/error.h"
 
 /* Keys of a run's environment. */
@@ -116,9 +117,10 @@ static void add_environment(void *key, void *value, void *run)
 /* Shards of the fuzzer give one cause one name, but each has its own program. The first stays. */
 static bool has_kernel_of(const RunRecord *run, const RunRecord *part, const char *name)
 {
+    if (!g_hash_table_contains(part->environment, RUN_PROGRAMS_KEY))
+        return true;
     const KernelRecord *kept = run_record_kernel(run, name), *own = run_record_kernel(part, name);
-    return !kept || !own || hash_equal(kept->source, own->source) ||
-           !g_hash_table_contains(part->environment, RUN_PROGRAMS_KEY);
+    return !kept || !own || hash_equal(kept->source, own->source);
 }
 
 static bool add_shard(Merge *merge, const Shard *shard, GError **error)
@@ -204,8 +206,12 @@ static bool add_evidence(const Merge *merge, FindingRecord *finding, GError **er
     return true;
 }
 
-static bool judge_kernel(Merge *merge, const KernelRecord *kernel, GError **error)
+static bool judge_kernel(Merge *merge, GPtrArray *cells, GError **error)
 {
+    const KernelRecord *kernel =
+        run_record_kernel(merge->run, ((const CellRecord *)cells->pdata[0])->kernel);
+    if (!kernel)
+        return true; /* only a lost shard had it */
     const Shard *const *holder = (const Shard *const *)merge->shards->pdata;
     while (!run_record_kernel((*holder)->run, kernel->name))
         holder++;
@@ -213,11 +219,6 @@ static bool judge_kernel(Merge *merge, const KernelRecord *kernel, GError **erro
     g_autoptr(Source) source = stored ? source_deserialise(stored, error) : nullptr;
     if (!source)
         return false;
-    g_autoptr(GPtrArray) cells = g_ptr_array_new();
-    for (guint i = 0; i < merge->run->cells->len; i++) {
-        if (((const CellRecord *)merge->run->cells->pdata[i])->kernel == kernel->name)
-            g_ptr_array_add(cells, merge->run->cells->pdata[i]);
-    }
     blame_settle(cells);
     guint first = merge->run->findings->len;
     g_ptr_array_extend_and_steal(merge->run->findings,
@@ -304,8 +305,9 @@ RunRecord *shards_merge(Store *store, const GPtrArray *shards, GError **error)
     run_record_set_environment(run, ORIGIN_KEY, hash_hex(origin_of(shards)).text);
     if (!find_merged(store, run, &merged, error) || merged)
         return merged;
-    for (guint i = 0; i < run->kernels->len; i++) {
-        if (!judge_kernel(&merge, run->kernels->pdata[i], error))
+    g_autoptr(GPtrArray) kernels = selection_by_kernel(run->cells);
+    for (guint i = 0; i < kernels->len; i++) {
+        if (!judge_kernel(&merge, kernels->pdata[i], error))
             return nullptr;
     }
     /* The origin is saved last, so that a merge that was killed is not taken for a whole one. */

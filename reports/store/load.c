@@ -12,6 +12,7 @@ enum {
     COLUMN_MISMATCH = 12,
 };
 
+#define KERNELS_OF_RUN "SELECT name, selector, source FROM kernels WHERE run = ?"
 #define LATEST_SIGHTING " FROM findings JOIN history ON finding = findings.id AND run = last_run"
 
 /* Fills one record, in which each cell appears once. */
@@ -80,10 +81,8 @@ static void load_header(Loader *loader, int64_t id, const char *kernel)
                      SQL_INT(id));
     while (sql_next(store, rows))
         g_hash_table_insert(run->environment, sql_text(rows, 0), sql_text(rows, 1));
-    rows = sql_query(store,
-                     "SELECT name, selector, source FROM kernels"
-                     " WHERE run = ?1 AND (?2 IS NULL OR name = ?2) ORDER BY position",
-                     SQL_INT(id), SQL_TEXT(kernel));
+    rows = kernel ? sql_query(store, KERNELS_OF_RUN " AND name = ?", SQL_INT(id), SQL_TEXT(kernel))
+                  : sql_query(store, KERNELS_OF_RUN " ORDER BY position", SQL_INT(id));
     while (sql_next(store, rows))
         run_record_add_kernel(run, sql_interned(rows, 0),
                               (const char *)sqlite3_column_text(rows, 1), sql_hash(rows, 2));

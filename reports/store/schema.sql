@@ -59,7 +59,7 @@ CREATE TABLE cells (
     log     BLOB,
     result  BLOB
 );
-CREATE INDEX cells_by_run ON cells (run);
+CREATE INDEX cells_by_kernel ON cells (run, kernel);
 
 -- One row for each fingerprint; '' is "none". The run columns summarise `history`.
 CREATE TABLE findings (

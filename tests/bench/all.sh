@@ -3,7 +3,7 @@
 #
 #     tests/bench/all.sh [GROUP...]
 #
-# The groups are kernels, length, reduce, data, fuzz, conform, tools and history. A time is the CPU
+# The groups are builds, kernels, length, reduce, data, fuzz, conform, tools and history. A time is the CPU
 # time of a command and its children, and the best of $REPEATS (3); memory is the peak of the largest
 # process. The table goes to standard output, and each result to standard error as it comes. The exit
 # status is 1 if a time or a peak grows more than 12 times.
@@ -72,8 +72,8 @@ newest() {
 
 # Each stores a byte, and every tenth stores the wrong one.
 write_kernels() {
+    seq -f 'k/%g' "$1" | xargs mkdir -p
     for i in $(seq "$1"); do
-        mkdir -p "k/$i"
         printf A >"k/$i/expected.bin"
         cat >"k/$i/kernel.ptx" <<PTX
 .version 7.0
@@ -98,16 +98,23 @@ YAML
     done
 }
 
-group_kernels() {
-    local count=$((40 * scale)) matrix
+group_builds() {
+    local count=$((20 * scale)) matrix
     size="$count kernels"
     write_kernels "$count"
     matrix="k/* --on emu --seeds 8 --ptxas $(newest ptxas) --ptxas-opt 3"
     row_against_compilers 'run, cold' 1 "run $matrix" 'rm -f diffkern.db*'
     row 'run, warm' 1 "run $matrix" 'its compiler commands' "$replay" 'rm -f diffkern.db*'
-    row 'run --dry-run' 0 "run $matrix --dry-run" 'cat of the manifests' 'cat k/*/*'
     row_against_compilers pack 0 "pack $matrix -o k.dkb"
     row 'run BUNDLE' 1 'run k.dkb --db bundle.db' "pack's compiler commands" "$replay" 'rm -f bundle.db*'
+}
+
+group_kernels() {
+    local count=$((100 * scale)) matrix='k/* --on emu --seeds 8 --ptxas none'
+    size="$count kernels"
+    write_kernels "$count"
+    row 'run, no builds' 1 "run $matrix" 'cat of the manifests' 'cat k/*/*' 'rm -f diffkern.db*'
+    row 'run --dry-run' 0 "run $matrix --dry-run" 'cat of the manifests' 'cat k/*/*'
     for shard in 1 2 3 4; do
         eval "quietly run $matrix --shard $shard/4 --db shard-$shard.db"
     done
@@ -240,10 +247,11 @@ print_rows() {
         }' "$scratch/rows"
 }
 
-(($#)) || set -- kernels length reduce data fuzz conform tools history
+(($#)) || set -- builds kernels length reduce data fuzz conform tools history
 for group; do
     declare -F "group_$group" >/dev/null || { echo "all.sh: there is no group '$group'" >&2 && exit 2; }
 done
+quietly toolchain list # so that no row pays for the first probes
 echo '| Command | Sizes | CPU, s | Growth | Peak, MB | Growth | Baseline | CPU, s | Large against baseline |'
 echo '|---|---|---|---|---|---|---|---|---|'
 status=0
