@@ -48,6 +48,7 @@ LOAD(load_relaxed, "relaxed.gpu")
 LOAD(load_acquire, "acquire.gpu")
 LOAD(load_acquire_block, "acquire.cta")
 LOAD(load_regardless, "weak")
+STORE(store_regardless, "st.weak")
 STORE(store_relaxed, "st.relaxed.gpu")
 STORE(store_release, "st.release.gpu")
 STORE(store_release_block, "st.release.cta")
@@ -708,4 +709,78 @@ PAIR(copy_groups)
     __syncthreads();
     out[I] = s[SAFE ? 0 : 1][T ^ 32];
     ASM("cp.async.wait_all;");
+}
+
+PAIR(every_lane_sets_then_reads)
+{
+    __shared__ int s[2];
+    store_regardless(s, SAFE ? 7 : 7 + WARP);
+    out[I] = load_regardless(s);
+}
+
+PAIR(exit_after_arriving)
+{
+    __shared__ int s[32];
+    if (WARP == 1) {
+        s[LANE] = T;
+        ASM("bar.arrive 2, 64;");
+        if (!SAFE && LANE == 5)
+            store_regardless(s + 5, 0);
+        return;
+    }
+    ASM("bar.sync 2, 64;");
+    out[I] = s[31 - LANE];
+}
+
+PAIR(slot_reused_after_acknowledgement)
+{
+    for (int turn = 1; turn <= 3; turn++) {
+        if (I == 128) {
+            WAIT_UNTIL(load_acquire(g + 2) == turn - 1);
+            g[1] = turn * 11;
+            store_release(g, turn);
+        } else if (I == 0) {
+            WAIT_UNTIL(load_acquire(g) == turn);
+            out[turn] = g[1];
+            SAFE ? store_release(g + 2, turn) : store_relaxed(g + 2, turn);
+        }
+    }
+}
+
+PAIR(wait_for_enough_arrivals)
+{
+    if (T == 0 && B > 0) {
+        g[B] = B;
+        SAFE || B != 2 ? add_release(g, 1) : (void)atomicAdd(g, 1);
+    } else if (I == 0) {
+        WAIT_UNTIL(load_acquire(g) == 3);
+        out[0] = g[1] + g[2] + g[3];
+    }
+}
+
+PAIR(acquired_by_one_thread_of_a_block)
+{
+    if (I == 255) {
+        g[1] = 42;
+        store_release(g, 1);
+    } else if (B == 0) {
+        if (T == 0)
+            WAIT_UNTIL(load_acquire(g));
+        SAFE ? __syncthreads() : __syncwarp();
+        out[I] = g[1];
+    }
+}
+
+PAIR(shuffle_after_a_flag_is_no_barrier)
+{
+    __shared__ int s[32];
+    if (I == 192) {
+        store_release(g, 1);
+    } else if (I < 32) {
+        s[T] = T + 1;
+        WAIT_UNTIL(load_acquire(g));
+        int partner = __shfl_xor_sync(~0u, T, 1);
+        IF_SAFE(__syncwarp());
+        out[I] = s[partner];
+    }
 }
