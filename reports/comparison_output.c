@@ -57,22 +57,26 @@ static void write_differences(Pen *pen, const Comparison *comparison)
 }
 
 /* One row for each kernel and pair of verdicts. */
-static void add_kernel_changes(Table *table, const GPtrArray *cells, GHashTable *partners,
-                               const GPtrArray *all)
+static void add_kernel_changes(Table *table, const GPtrArray *cells, GHashTable *partners)
 {
-    for (int pair = 0; pair < VERDICT_COUNT * VERDICT_COUNT; pair++) {
+    g_autoptr(GPtrArray) changed = g_ptr_array_new();
+    for (guint i = 0; i < cells->len; i++) {
+        if (g_hash_table_contains(partners, cells->pdata[i]))
+            g_ptr_array_add(changed, cells->pdata[i]);
+    }
+    for (int pair = 0; changed->len && pair < VERDICT_COUNT * VERDICT_COUNT; pair++) {
         Verdict from = (Verdict)(pair / VERDICT_COUNT);
         Verdict to = (Verdict)(pair % VERDICT_COUNT);
         g_autoptr(GPtrArray) group = g_ptr_array_new();
-        for (guint i = 0; i < cells->len; i++) {
-            CellRecord *cell = cells->pdata[i];
+        for (guint i = 0; i < changed->len; i++) {
+            CellRecord *cell = changed->pdata[i];
             if (cell->verdict == from &&
                 ((CellRecord *)g_hash_table_lookup(partners, cell))->verdict == to)
                 g_ptr_array_add(group, cell);
         }
         if (group->len == 0)
             continue;
-        g_autofree char *where = selection_describe(group, all);
+        g_autofree char *where = selection_describe(group, cells);
         table_add(table, INK_PLAIN, "%s", ((CellRecord *)group->pdata[0])->kernel);
         table_add(table, pen_verdict_ink(from), "%s", verdict_names[from]);
         table_add(table, pen_verdict_ink(to), "%s", verdict_names[to]);
@@ -83,21 +87,19 @@ static void add_kernel_changes(Table *table, const GPtrArray *cells, GHashTable 
 
 static void write_changes(Pen *pen, const Comparison *comparison)
 {
-    g_autoptr(GPtrArray) cells = g_ptr_array_new();
     g_autoptr(GHashTable) partners = g_hash_table_new(nullptr, nullptr);
     for (guint i = 0; i < comparison->changes->len; i++) {
         const CellPair *pair = &g_array_index(comparison->changes, CellPair, i);
-        g_ptr_array_add(cells, (gpointer)pair->cells[0]);
         g_hash_table_insert(partners, (gpointer)pair->cells[0], (gpointer)pair->cells[1]);
     }
     g_autoptr(GPtrArray) all = selection_listed(comparison->runs[0]);
-    g_autoptr(GPtrArray) kernels = selection_by_kernel(cells);
+    g_autoptr(GPtrArray) kernels = selection_by_kernel(all);
     g_autoptr(Table) table = table_new(4);
     const char *headings[] = {"", comparison->names[0], comparison->names[1], ""};
     for (size_t i = 0; i < G_N_ELEMENTS(headings); i++)
         table_add(table, INK_BOLD, "%s", headings[i]);
     for (guint i = 0; i < kernels->len; i++)
-        add_kernel_changes(table, kernels->pdata[i], partners, all);
+        add_kernel_changes(table, kernels->pdata[i], partners);
     table_write(table, pen, 2, 0);
 }
 
