@@ -25,6 +25,7 @@ typedef struct {
     YamlFile *file;
     const char *name;
     const char *input;
+    size_t input_bytes;
     yaml_parser_t parser;
     yaml_event_t event;
     GHashTable *anchors;
@@ -56,6 +57,16 @@ bool yaml_fail(const YamlNode *node, GError **error, const char *format, ...)
     return yaml_locate(node, error);
 }
 
+/* libyaml does not name the characters that an editor does not show. */
+static const char *invisible_cause(const Reader *reader, size_t line)
+{
+    g_autofree char *text = g_strndup(reader->input, reader->input_bytes);
+    g_auto(GStrv) lines = g_strsplit(text, "\n", (int)line + 2);
+    if (line < g_strv_length(lines) && lines[line][strspn(lines[line], " ")] == '\t')
+        return "; indent with spaces, not tabs";
+    return strstr(text, ":\u00a0") ? "; a colon is followed by a no-break space" : "";
+}
+
 static bool fail_to_parse(const Reader *reader)
 {
     const yaml_parser_t *parser = &reader->parser;
@@ -65,10 +76,11 @@ static bool fail_to_parse(const Reader *reader)
             place.line += reader->input[i] == '\n';
         return yaml_fail(&place, reader->error, "expected UTF-8 text: %s", parser->problem);
     }
+    const char *cause = invisible_cause(reader, parser->problem_mark.line);
     if (!parser->context)
-        return yaml_fail(&place, reader->error, "bad YAML: %s", parser->problem);
-    return yaml_fail(&place, reader->error, "bad YAML: %s (%s, from line %zu)", parser->problem,
-                     parser->context, parser->context_mark.line + 1);
+        return yaml_fail(&place, reader->error, "bad YAML: %s%s", parser->problem, cause);
+    return yaml_fail(&place, reader->error, "bad YAML: %s (%s, from line %zu)%s", parser->problem,
+                     parser->context, parser->context_mark.line + 1, cause);
 }
 
 static bool advance(Reader *reader)
@@ -303,6 +315,7 @@ YamlFile *yaml_file_parse(const char *text, size_t size_bytes, const char *name,
     Reader reader = {.file = file,
                      .name = g_string_chunk_insert(file->texts, name),
                      .input = text,
+                     .input_bytes = size_bytes,
                      .anchors = anchors,
                      .error = error};
     yaml_parser_initialize(&reader.parser);

@@ -254,6 +254,10 @@ static bool read_exclusion(Matrix *matrix, const YamlNode *node, GError **error)
 
 static Matrix *read_matrix(const YamlNode *root, GError **error)
 {
+    if (root->kind == YAML_EMPTY) {
+        yaml_fail(root, error, "the matrix is empty; write {} to take every default");
+        return nullptr;
+    }
     g_autoptr(Matrix) matrix = matrix_new();
     const YamlNode *exclusions = yaml_get(root, "exclude");
     if (!read_axes(root, (const char *[]){"needs_gpu", "exclude"}, matrix->values, error) ||

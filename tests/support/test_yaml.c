@@ -40,6 +40,8 @@ Test(yaml, refuses_bad_files_with_the_line)
     assert_refused("a: 1\nb: [1\nc: 2\n", "from line 2");
     assert_refused("a: 1\nb: caf\xe9\n", "f.yaml:2: expected UTF-8");
     assert_refused("a: 1\n---\nb: 1\n", "f.yaml:3: expected one YAML document");
+    assert_refused("a:\n\tb: 1\n", "indent with spaces, not tabs");
+    assert_refused("a: 1\nb:\u00a02\nc: 3\n", "no-break space");
     assert_refused("a: &x [*x]\n", "f.yaml:1: the alias *x");
     assert_refused("a: \"x\\0y\"\n", "NUL");
 }

@@ -92,6 +92,7 @@ Test(matrix, a_bad_file_gives_the_line)
     static const char *const cases[][2] = {
         {"opt: 0\nfrontends: llvm\n", "did you mean 'frontend'"},
         {"opt: 0\nfp: [loose]\n", "m.yaml:2: fp: expected one of"},
+        {"# nothing\n", "the matrix is empty"},
         {"exclude:\n  - reason: all\n", "m.yaml:2: this exclusion names no kernel"},
         {"exclude:\n  - kernel: '['\n", "m.yaml:2: kernel: expected a name or a PCRE2 pattern"},
     };
