@@ -26,6 +26,8 @@ best_of_three() {
 baseline=$(best_of_three compute-sanitizer --tool racecheck ./plaq)
 echo "racecheck: $baseline s; the program alone: $(best_of_three ./plaq) s"
 echo "the emulation: $small s, ratio $(ratio "$small" "$baseline") (at most 0.1)"
-# Like racecheck's, this command finds the kernel compiled. It also checks the results.
-whole=$(best_of_three "$diffkern" run lattice_plaq --frontend nvrtc --opt 3 --bounds off --on emu)
+# Like racecheck's, this command finds the kernel compiled. It also runs the reference and
+# derives error bounds. With --arch it leaves the GPU alone.
+whole=$(best_of_three "$diffkern" run lattice_plaq --frontend nvrtc --opt 3 --bounds off \
+    --on emu --arch sm_90 --ptxas none)
 echo "the whole command: $whole s, ratio $(ratio "$whole" "$baseline")"
