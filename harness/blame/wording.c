@@ -210,13 +210,42 @@ static bool is_right(const CellRecord *cell, const CellRecord *failing, Axis too
            cell->axes.value[AXIS_ON] == failing->axes.value[AXIS_ON];
 }
 
+/* A control that is the failing cell under another release, and fails as it does. */
+static bool fails_alike(const CellRecord *cell, const CellRecord *failing, Axis tool)
+{
+    return cell->flags & CELL_CONTROL && cell->variant == VARIANT_PLAIN &&
+           cell->verdict == failing->verdict && cell->stage == failing->stage &&
+           cells_differ_on(cell, failing) == AXIS_BIT(tool) &&
+           (tool == AXIS_PTXAS || axis_value_family(cell->axes.value[tool]) ==
+                                      axis_value_family(failing->axes.value[tool]));
+}
+
+static bool has_tool_of(const GPtrArray *cells, const CellRecord *cell, Axis tool)
+{
+    for (guint i = 0; i < cells->len; i++) {
+        if (((const CellRecord *)cells->pdata[i])->axes.value[tool] == cell->axes.value[tool])
+            return true;
+    }
+    return false;
+}
+
 static Sides take_sides(const FindingRecord *finding, const Evidence *evidence, Axis tool)
 {
-    Sides sides = {tool, g_ptr_array_ref(finding->cells), g_ptr_array_new()};
-    const GPtrArray *peers = evidence_peers(evidence, finding->failing);
+    const CellRecord *failing = finding->failing;
+    Sides sides = {tool, g_ptr_array_new(), g_ptr_array_new()};
+    g_ptr_array_extend(sides.wrong, finding->cells, nullptr, nullptr);
+    const GPtrArray *peers = evidence_peers(evidence, failing);
     for (guint i = 0; i < peers->len; i++) {
-        if (is_right(peers->pdata[i], finding->failing, tool))
-            g_ptr_array_add(sides.right, peers->pdata[i]);
+        if (fails_alike(peers->pdata[i], failing, tool))
+            g_ptr_array_add(sides.wrong, peers->pdata[i]);
+    }
+    /* Being right unoptimised does not clear a release of a bug in its optimiser. */
+    Axis level = tool == AXIS_PTXAS ? AXIS_PTXAS_OPT : AXIS_OPT;
+    for (guint i = 0; i < peers->len; i++) {
+        CellRecord *peer = peers->pdata[i];
+        bool was_spared = axes_is(&peer->axes, level, "0") && !axes_is(&failing->axes, level, "0");
+        if (is_right(peer, failing, tool) && (!was_spared || has_tool_of(sides.wrong, peer, tool)))
+            g_ptr_array_add(sides.right, peer);
     }
     return sides;
 }

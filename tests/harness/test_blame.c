@@ -119,6 +119,15 @@ Test(blame, says_which_flag_separates_and_since_which_version)
     check(rows, "race frontend", "came in after llvm@12, and is gone by llvm@16");
 }
 
+Test(blame, a_release_is_not_cleared_by_its_unoptimised_build)
+{
+    const char *rows = "llvm@19 0 emu pass; llvm@19 3 emu mismatch; llvm@14 0 emu pass control; "
+                       "llvm@14 3 emu mismatch control; llvm@22 0 emu pass control";
+    check(rows, "mismatch frontend",
+          "wrong under llvm@14 and llvm@19 at --opt 3, right at --opt 0\n");
+    check(rows, "mismatch frontend", "goes back at least to llvm@14.");
+}
+
 Test(blame, a_pass_on_other_inputs_or_source_is_no_witness)
 {
     check("llvm@14 3 emu mismatch; llvm@19 3 emu pass seed=2", "mismatch unknown", nullptr);
