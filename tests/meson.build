@@ -12,7 +12,7 @@ parser_targets = files('fuzz/targets.c', 'fuzz/ptx.c')
 # Where both files define a function, the first one's is used.
 emulating_driver = shared_module('emulating-driver',
   'harness/data/emulating_driver.c', 'harness/data/stand_in_driver.c',
-  link_with: library, include_directories: root, dependencies: libraries, build_by_default: false,
+  link_with: library, include_directories: root, dependencies: libraries,
   link_args: ['-Wl,--allow-multiple-definition', '-Wl,--exclude-libs,ALL'])
 
 test_program = executable('diffkern-tests', test_sources, parser_targets,
@@ -22,7 +22,6 @@ test_program = executable('diffkern-tests', test_sources, parser_targets,
   build_by_default: false,
   c_args: common_warnings + [
     '-Wno-format-nonliteral',
-    '-DDK_TEST_DRIVER="@0@"'.format(emulating_driver.full_path()),
     '-DDK_TEST_ROOT="@0@"'.format(meson.project_source_root()),
     '-DDK_TEST_PROGRAM="@0@"'.format(diffkern.full_path()),
   ])

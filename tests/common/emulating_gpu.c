@@ -10,7 +10,12 @@ void emulating_gpu_use(void)
 {
     if (!DK_HAVE_CUDA_DRIVER)
         cr_skip_test("diffkern was built without cuda.h");
-    cr_assert_eq(symlink(DK_TEST_DRIVER, "libcuda.so.1"), 0);
+    /* It comes from the program's own build, because a sanitized library loads only into a
+     * sanitized program. */
+    g_autofree char *build = g_path_get_dirname(g_getenv("DIFFKERN_PROGRAM"));
+    g_autofree char *driver = g_build_filename(build, "tests", "libemulating-driver.so", nullptr);
+    cr_assert(g_file_test(driver, G_FILE_TEST_EXISTS), "%s is not built", driver);
+    cr_assert_eq(symlink(driver, "libcuda.so.1"), 0);
     g_autofree char *here = g_get_current_dir();
     g_setenv("LD_LIBRARY_PATH", here, TRUE);
 }
