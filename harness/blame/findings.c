@@ -97,10 +97,17 @@ static void summarise(FindingRecord *finding)
     finding->output = best->output;
 }
 
+/* An assembler is accused of a flaky result only beside a mismatch, of which that is a part. */
+static Verdict lasting_verdict(const FindingRecord *finding)
+{
+    bool is_part = finding->blame == BLAME_ASSEMBLER && finding->verdict == VERDICT_FLAKY;
+    return is_part ? VERDICT_MISMATCH : finding->verdict;
+}
+
 static bool same_fingerprint(const FindingRecord *a, const FindingRecord *b)
 {
-    return a->blame == b->blame && a->family == b->family && a->verdict == b->verdict &&
-           a->output == b->output;
+    return a->blame == b->blame && a->family == b->family &&
+           lasting_verdict(a) == lasting_verdict(b) && a->output == b->output;
 }
 
 /* One release that fails in several ways has one bug, as far as the evidence goes. Releases are

@@ -267,14 +267,14 @@ static Attribution attribute_wrong_ptx(const Evidence *evidence, const CellRecor
         evidence, cell, evidence->language == LANGUAGE_PTX ? CAUSE_OWN_PTX : CAUSE_NO_WITNESS);
 }
 
-/* Whether the cell's ptxas and level get this kernel wrong in every launch, from any PTX or seed.
+/* Whether some ptxas, at the cell's level, gets this kernel wrong in every launch of some build.
  * A miscompiled read of a register that was never written shows only at times. */
 static bool assembler_is_convicted(const Evidence *evidence, const CellRecord *cell)
 {
     for (guint i = 0; i < evidence->cells->len; i++) {
         const CellRecord *other = evidence->cells->pdata[i];
         if (other->verdict == VERDICT_MISMATCH && cell_is_witness(other) &&
-            !(cells_differ_on(other, cell) & ASSEMBLER_AXES) &&
+            !(cells_differ_on(other, cell) & AXIS_BIT(AXIS_PTXAS_OPT)) &&
             attribute(evidence, other).cause == CAUSE_ASSEMBLER)
             return true;
     }

@@ -173,7 +173,7 @@ Test(blame, a_flaky_build_joins_an_assembler_that_is_always_wrong_elsewhere)
     const char *flaky = "llvm@19 3 emu pass; llvm@19 3 12.6/0 pass; llvm@19 3 12.6/3 flaky";
     check(flaky, "flaky unknown", "only at times");
     g_autofree char *both = g_strconcat(
-        flaky, "; llvm@19 0 emu pass; llvm@19 0 12.6/0 pass; llvm@19 0 12.6/3 mismatch", nullptr);
+        flaky, "; llvm@19 0 emu pass; llvm@19 0 12.4/0 pass; llvm@19 0 12.4/3 mismatch", nullptr);
     check(both, "mismatch assembler", nullptr);
 }
 
