@@ -145,14 +145,25 @@ static void drop_buffer(Trial *trial, const GPtrArray *pointers, guint index)
     }
 }
 
-static void drop_unused_buffers(Trial *trial)
+static bool mentions(const char *text, const char *name)
 {
+    for (Lexeme lexeme; name && lexer_next(&text, &lexeme);) {
+        if (lexeme_is(&lexeme, name))
+            return true;
+    }
+    return false;
+}
+
+static void drop_unused_buffers(ReduceCandidate *candidate)
+{
+    Trial *trial = candidate->trial;
     g_autoptr(GPtrArray) pointers = all_pointers(trial->workload);
     g_autofree bool *used = g_new0(bool, trial->workload->buffers->len + 1);
     for (guint i = 0; i < pointers->len; i++)
         used[((const ArgPointer *)pointers->pdata[i])->buffer] = true;
     for (guint i = trial->workload->buffers->len; i-- > 0;) {
-        if (!used[i])
+        if (!used[i] &&
+            !mentions(candidate_text(candidate), buffer_variable(candidate_buffer(candidate, i))))
             drop_buffer(trial, pointers, i);
     }
 }
@@ -193,7 +204,7 @@ static void measure_workload(ReduceCandidate *candidate)
 void candidate_seal(ReduceCandidate *candidate)
 {
     Source *source = candidate->source;
-    drop_unused_buffers(candidate->trial);
+    drop_unused_buffers(candidate);
     g_ptr_array_set_size(source->entries, 0);
     candidate->code_hash = hash_bytes(source->text);
     for (guint i = 0; i < candidate->trial->workload->steps->len; i++) {

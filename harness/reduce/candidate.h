@@ -38,7 +38,7 @@ ReduceCandidate *candidate_ref(const ReduceCandidate *candidate);
 void candidate_unref(ReduceCandidate *candidate);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ReduceCandidate, candidate_unref)
 
-/* Drops the buffers and entries that no step uses, and measures what is left. */
+/* Drops the buffers and entries that nothing uses, and measures what is left. */
 void candidate_seal(ReduceCandidate *candidate);
 bool candidate_is_smaller(const ReduceCandidate *candidate, const ReduceCandidate *than);
 

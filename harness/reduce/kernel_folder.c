@@ -244,6 +244,23 @@ static void write_step(const Writer *writer, const Step *step, bool is_listed)
     }
 }
 
+static void write_variables(const Writer *writer)
+{
+    const GPtrArray *buffers = writer->trial->workload->buffers;
+    const char *heading = "variables:\n";
+    for (guint i = 0; i < buffers->len; i++) {
+        const char *variable = buffer_variable(buffers->pdata[i]);
+        if (!variable)
+            continue;
+        g_autofree char *name = identifier(variable),
+                        *stem = g_strconcat("variable-", name, nullptr);
+        g_string_append_printf(writer->text, "%s  - {name: %s, ", heading, name);
+        write_buffer(writer, stem, i);
+        g_string_append(writer->text, "}\n");
+        heading = "";
+    }
+}
+
 static void write_source(GString *text, const Source *source)
 {
     for (guint i = 0; i < source->frontends->len; i++) {
@@ -277,6 +294,7 @@ GHashTable *reduction_files(const Reduction *reduction, const char *name)
     g_string_append(writer.text, lists_steps ? "args: []\nsteps:\n" : "");
     for (guint i = 0; i < workload->steps->len; i++)
         write_step(&writer, workload->steps->pdata[i], lists_steps);
+    write_variables(&writer);
     g_string_append(writer.text, remarks->str);
     for (guint i = 0; i < workload->buffers->len; i++)
         g_free(writer.names[i]);

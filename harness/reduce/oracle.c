@@ -91,6 +91,18 @@ static bool step_fits(const Step *step, const PtxFunction *entry)
     return fits;
 }
 
+static bool variable_fits(const Buffer *buffer, const PtxModule *module)
+{
+    const char *name = buffer_variable(buffer);
+    for (guint i = 0; name && i < module->statements->len; i++) {
+        const PtxStatement *statement = module->statements->pdata[i];
+        if (statement->kind == PTX_STATEMENT_VARIABLE &&
+            g_str_equal(statement->variable->name, name))
+            return ptx_variable_size(statement->variable) == g_bytes_get_size(buffer->initial);
+    }
+    return !name;
+}
+
 static EmuProgram *decode(const Build *build, const Workload *workload, GError **error)
 {
     size_t size;
@@ -100,6 +112,13 @@ static EmuProgram *decode(const Build *build, const Workload *workload, GError *
         const Step *step = workload->steps->pdata[i];
         if (!step_fits(step, ptx_find_function(module, step_symbol(step, build->symbols)))) {
             error_set(error, DK_ERROR_INPUT, "the launch does not fit %s", step->entry);
+            return nullptr;
+        }
+    }
+    for (guint i = 0; module && i < workload->buffers->len; i++) {
+        const Buffer *buffer = workload->buffers->pdata[i];
+        if (!variable_fits(buffer, module)) {
+            error_set(error, DK_ERROR_INPUT, "the variable %s does not fit", buffer->name);
             return nullptr;
         }
     }

@@ -138,21 +138,50 @@ Test(reduce, keeps_the_best_so_far_after_ctrl_c)
     expect_mismatch("./small " ON_GPU, "assembler");
 }
 
-Test(reduce, a_crash_of_ptxas_leaves_a_kernel_that_run_takes)
+static void use_ptxas_that_crashes_on(const char *opcode)
 {
+    g_setenv("OPCODE", opcode, TRUE);
     g_autofree char *body = fixture_source_path("tests/toolchains/data/ptxas.sh");
     g_setenv("BODY", body, TRUE);
     fixture_write("tools/bin/ptxas",
-                  "#!/bin/sh\n[ \"$2\" = -O3 ] && grep -q bar.sync && kill -SEGV $$\n"
+                  "#!/bin/sh\n[ \"$2\" = -O3 ] && grep -q $OPCODE && kill -SEGV $$\n"
                   "version=12.4.1 max_ptx=8.0\n. \"$BODY\"\n");
     g_setenv("DIFFKERN_TOOLCHAINS", "tools", TRUE);
     stand_in_setenv("STAND_IN_STARTS", "starts");
     stand_in_setenv("XDG_CACHE_HOME", "cache");
+}
+
+Test(reduce, a_crash_of_ptxas_leaves_a_kernel_that_run_takes)
+{
+    use_ptxas_that_crashes_on("bar.sync");
     emulating_gpu_write_kernel();
     emulating_gpu_write_ptx("abs/kernel.ptx", "bar.sync 0;\nmov.b32 %y, %t;", "%own");
     g_auto(ProcessResult) run = fixture_diffkern(1, "run abs --on emu");
     g_auto(ProcessResult) result = fixture_diffkern(0, "reduce 1 -o small");
     assert_lacks(fixture_stdout(&result), "max.s32");
+    g_auto(ProcessResult) again = fixture_diffkern(1, "run ./small --on emu --json");
+    g_autoptr(json_t) json = fixture_json(&again);
+    kernels_only_finding(json, "compiler-crash", "assembler");
+}
+
+Test(reduce, keeps_what_the_host_copies_into_variables)
+{
+    emulating_gpu_write_kernel();
+    emulating_gpu_write_ptx("abs/kernel.ptx", "ld.const.u32 %y, [table+4];", "%first");
+    g_autofree char *ptx = nullptr;
+    cr_assert(g_file_get_contents("abs/kernel.ptx", &ptx, nullptr, nullptr));
+    g_autoptr(GString) text = g_string_new(ptx);
+    g_string_replace(text, ".visible", ".const .u32 table[2];\n.visible", 1);
+    fixture_write("abs/kernel.ptx", text->str);
+    fixture_write(
+        "abs/kernel.yaml",
+        "source: kernel.ptx\nentry: k\nlaunch: {grid: 1, block: 1}\n"
+        "args: [{name: in, type: u32, count: 1}, {name: out, type: u32, count: 1, role: out}]\n"
+        "variables: [{name: table, type: i32, value: [1, -5]}]\n");
+    use_ptxas_that_crashes_on("max.s32");
+    g_auto(ProcessResult) run = fixture_diffkern(1, "run abs --on emu");
+    g_auto(ProcessResult) result = offer("");
+    expect_file("small/kernel.yaml", "{name: table, type: i32, count: 2");
     g_auto(ProcessResult) again = fixture_diffkern(1, "run ./small --on emu --json");
     g_autoptr(json_t) json = fixture_json(&again);
     kernels_only_finding(json, "compiler-crash", "assembler");
