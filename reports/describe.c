@@ -191,8 +191,10 @@ GPtrArray *describe_environment_keys(const RunRecord *run)
     GHashTableIter iter;
     gpointer key;
     g_hash_table_iter_init(&iter, run->environment);
-    while (g_hash_table_iter_next(&iter, &key, nullptr))
-        g_ptr_array_add(keys, key);
+    while (g_hash_table_iter_next(&iter, &key, nullptr)) {
+        if (strcmp(key, RUN_OTHER_SHARDS_KEY) != 0 && strcmp(key, RUN_ORIGIN_KEY) != 0)
+            g_ptr_array_add(keys, key);
+    }
     g_ptr_array_sort(keys, compare_keys);
     return keys;
 }

@@ -33,7 +33,11 @@ char *describe_totals(const RunRecord *run);
 /* Sentences on what the run left out: cubins not run, kernels not checked, an interruption. */
 GPtrArray *describe_caveats(const RunRecord *run);
 
-/* The keys of the environment (borrowed): the machine first, then the tools. */
+/* What `merge` keeps in a run's environment. They are hashes, and say nothing to a reader. */
+#define RUN_OTHER_SHARDS_KEY "other shards"
+#define RUN_ORIGIN_KEY "merged from"
+
+/* The other keys of the environment (borrowed): the machine first, then the tools. */
 GPtrArray *describe_environment_keys(const RunRecord *run);
 
 /* One side of a WrongElement: "1.5" or "not written", and "0x3fc00000". */

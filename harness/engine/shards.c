@@ -5,12 +5,9 @@
 #include <string.h>
 
 #include "harness/blame/blame.h"
+#include "reports/describe.h"
 #include "reports/selection.h"
 #include "support/error.h"
-
-/* Keys of a run's environment. */
-#define OTHERS_KEY "other shards"
-#define ORIGIN_KEY "merged from"
 
 /* A kernel's name and each axis's value, for each cell. */
 #define OTHERS_TYPE "a(sams)"
@@ -29,7 +26,7 @@ GBytes *shards_list_others(RunRecord *run, const GPtrArray *others)
     }
     g_autoptr(GVariant) list = g_variant_ref_sink(g_variant_builder_end(&rows));
     GBytes *blob = g_variant_get_data_as_bytes(list);
-    run_record_set_environment(run, OTHERS_KEY, hash_hex(hash_bytes(blob)).text);
+    run_record_set_environment(run, RUN_OTHER_SHARDS_KEY, hash_hex(hash_bytes(blob)).text);
     return blob;
 }
 
@@ -108,7 +105,8 @@ static void add_environment(void *key, void *value, void *run)
         run_record_set_environment(run, key, sum);
         return;
     }
-    if (strcmp(key, OTHERS_KEY) == 0 || g_strv_contains((const char *const *)parts, value))
+    if (strcmp(key, RUN_OTHER_SHARDS_KEY) == 0 ||
+        g_strv_contains((const char *const *)parts, value))
         return;
     g_autofree char *joined = known ? g_strjoin("; ", known, value, nullptr) : g_strdup(value);
     run_record_set_environment(run, key, joined);
@@ -153,7 +151,7 @@ static bool add_shard(Merge *merge, const Shard *shard, GError **error)
 static bool add_lost_cells(Merge *merge, const Shard *shard, GError **error)
 {
     Hash hash;
-    const char *hex = g_hash_table_lookup(shard->run->environment, OTHERS_KEY);
+    const char *hex = g_hash_table_lookup(shard->run->environment, RUN_OTHER_SHARDS_KEY);
     if (!hex || !hash_from_hex(hex, &hash))
         return true;
     g_autoptr(GBytes) blob = store_load_blob(shard->store, hash, error);
@@ -258,8 +256,8 @@ static bool find_merged(Store *store, const RunRecord *run, RunRecord **merged, 
         g_autoptr(RunRecord) earlier = store_load_run(store, summary->id, error);
         if (!earlier)
             return false;
-        if (g_strcmp0(g_hash_table_lookup(earlier->environment, ORIGIN_KEY),
-                      g_hash_table_lookup(run->environment, ORIGIN_KEY)) == 0) {
+        if (g_strcmp0(g_hash_table_lookup(earlier->environment, RUN_ORIGIN_KEY),
+                      g_hash_table_lookup(run->environment, RUN_ORIGIN_KEY)) == 0) {
             *merged = g_steal_pointer(&earlier);
             break;
         }
@@ -302,7 +300,7 @@ RunRecord *shards_merge(Store *store, const GPtrArray *shards, GError **error)
     RunRecord *run = merge.run, *merged = nullptr;
     if (!gather(&merge, error))
         return nullptr;
-    run_record_set_environment(run, ORIGIN_KEY, hash_hex(origin_of(shards)).text);
+    run_record_set_environment(run, RUN_ORIGIN_KEY, hash_hex(origin_of(shards)).text);
     if (!find_merged(store, run, &merged, error) || merged)
         return merged;
     g_autoptr(GPtrArray) kernels = selection_by_kernel(run->cells);
@@ -311,10 +309,10 @@ RunRecord *shards_merge(Store *store, const GPtrArray *shards, GError **error)
             return nullptr;
     }
     /* The origin is saved last, so that a merge that was killed is not taken for a whole one. */
-    g_hash_table_remove(run->environment, ORIGIN_KEY);
+    g_hash_table_remove(run->environment, RUN_ORIGIN_KEY);
     if (!store_begin_run(store, run, error) ||
         !store_save_cells(store, run, nullptr, merge.blobs, error))
         return nullptr;
-    run_record_set_environment(run, ORIGIN_KEY, hash_hex(origin_of(shards)).text);
+    run_record_set_environment(run, RUN_ORIGIN_KEY, hash_hex(origin_of(shards)).text);
     return store_finish_run(store, run, error) ? g_steal_pointer(&merge.run) : nullptr;
 }

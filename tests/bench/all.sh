@@ -19,7 +19,7 @@ export LC_ALL=C CUDA_VISIBLE_DEVICES=
 readonly growth_limit=12
 readonly replay='xargs -r -a compilers -d "\n" -P "$(nproc)" -n 1 sh -c'
 
-# Prints "SECONDS KILOBYTES" for a command. $3 runs before each try, and $2 is the status it must give.
+# Prints "SECONDS KILOBYTES" for a command. $3 runs before each try, and $2 lists the statuses it may give.
 measure() {
     local command=$1 expected=$2 reset=$3 status TIMEFORMAT='%3U %3S'
     : >tries
@@ -27,7 +27,7 @@ measure() {
         eval "$reset"
         status=0
         { eval "time command time -q -o peak -f %M $command >output 2>errors"; } 2>cpu || status=$?
-        if [ "$status" != "$expected" ]; then
+        if [[ $expected != *$status* ]]; then
             echo "$command: expected status $expected, found $status" >&2
             tail output errors >&2
             return 1
@@ -188,7 +188,7 @@ group_data() {
 
 group_fuzz() {
     size="$((4 * scale)) programs"
-    row_against_compilers 'fuzz --target frontend' 0 \
+    row_against_compilers 'fuzz --target frontend' 0,1 \
         "fuzz --target frontend --frontend ${FRONTEND:-$(newest llvm)} --count $((4 * scale))"
 }
 

@@ -53,6 +53,11 @@ Test(shards, four_merged_equal_one_run_and_merging_again_changes_nothing)
         g_autofree char *b = canonical(actual, *list);
         cr_assert_str_eq(a, b, "one run:\n%s\nmerged:\n%s", a, b);
     }
+    g_auto(ProcessResult) compared = fixture_diffkern(0, "compare one.db diffkern.db --json");
+    g_autoptr(json_t) comparison = fixture_json(&compared);
+    const json_t *differences = json_object_get(comparison, "differences");
+    cr_assert(json_is_array(differences) && json_array_size(differences) == 0, "%s",
+              fixture_stdout(&compared));
     g_auto(ProcessResult) shown = fixture_diffkern(0, "show 1");
     assert_contains(fixture_stdout(&shown), "expected");
 
