@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -124,18 +125,32 @@ char *files_data_path(const char *relative, GError **error)
     return nullptr;
 }
 
+/* A new context asks the CPU for its features, which in a virtual machine takes longer than a small
+ * input does. So the last one used is kept for the next caller. */
+static ZSTD_CCtx *_Atomic spare_compressor;
+static ZSTD_DCtx *_Atomic spare_decompressor;
+
 GBytes *files_compress(GBytes *plain)
 {
     size_t size;
     const void *data = g_bytes_get_data(plain, &size);
     size_t capacity = ZSTD_compressBound(size);
     void *packed = g_malloc(capacity);
-    ZSTD_CCtx *context = ZSTD_createCCtx();
+    ZSTD_CCtx *context = atomic_exchange(&spare_compressor, nullptr) ?: ZSTD_createCCtx();
     ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
     size_t used = ZSTD_compress2(context, packed, capacity, data, size);
-    ZSTD_freeCCtx(context);
+    ZSTD_freeCCtx(atomic_exchange(&spare_compressor, context));
     g_assert(!ZSTD_isError(used));
     return g_bytes_new_take(g_realloc(packed, used), used);
+}
+
+static size_t decompress(void *plain, size_t size, const void *packed, size_t packed_size)
+{
+    ZSTD_DCtx *context = atomic_exchange(&spare_decompressor, nullptr) ?: ZSTD_createDCtx();
+    size_t used =
+        context ? ZSTD_decompressDCtx(context, plain, size, packed, packed_size) : G_MAXSIZE;
+    ZSTD_freeDCtx(atomic_exchange(&spare_decompressor, context));
+    return used;
 }
 
 GBytes *files_decompress(GBytes *packed, size_t limit_bytes, GError **error)
@@ -144,7 +159,7 @@ GBytes *files_decompress(GBytes *packed, size_t limit_bytes, GError **error)
     const void *data = g_bytes_get_data(packed, &packed_size);
     unsigned long long size = ZSTD_getFrameContentSize(data, packed_size);
     g_autofree char *plain = size <= limit_bytes ? g_try_malloc(size + 1) : nullptr;
-    if (!plain || ZSTD_decompress(plain, size, data, packed_size) != size) {
+    if (!plain || decompress(plain, size, data, packed_size) != size) {
         error_set(error, DK_ERROR_INPUT, "the compressed data is damaged, or larger than %zu bytes",
                   limit_bytes);
         return nullptr;
