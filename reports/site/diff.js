@@ -88,16 +88,27 @@ function half(line, other, side, changed) {
     el("code", highlight(line.text, isEdit && other.text)));
 }
 
+// Sets `sources` in each changed row, unless the rows above it have just named the same.
+function markSources(rows) {
+  let shown = [];
+  for (const row of rows) {
+    const sources = [...new Set([row.left?.source, row.right?.source].filter(Boolean))];
+    const isShown = shown.length === 2
+      ? [row.left, row.right].every((line, side) => !line?.source || line.source === shown[side])
+      : sources.every((source) => source === shown[0]);
+    if (isShown) continue;
+    shown = row.changed ? sources : [];
+    if (row.changed) row.sources = sources;
+  }
+}
+
 function rowNodes(rows) {
-  let shown;
-  return rows.flatMap(({left, right, changed}) => {
-    const source = right?.source ?? left?.source;
-    const isNewSource = source && source !== shown;
-    shown = source ?? shown;
-    const row = el(changed ? "div.row.changed" : "div.row.same",
-      half(left, right, "left", changed), half(right, left, "right", changed));
-    return isNewSource ? [el("div.source", source), row] : [row];
-  });
+  markSources(rows);
+  return rows.flatMap(({left, right, changed, sources}) => [
+    sources && el(sources.length > 1 ? "div.row" : "div", sources.map((text) => el("div.source", text))),
+    el(changed ? "div.row.changed" : "div.row.same",
+      half(left, right, "left", changed), half(right, left, "right", changed)),
+  ]);
 }
 
 function fold(rows) {
@@ -119,13 +130,15 @@ function diffView(exhibit, view) {
   for (let start = 0, end = 0; start < rows.length; start = end) {
     while (end < rows.length && isNear[end] === isNear[start]) end++;
     const run = rows.slice(start, end);
-    parts.push(isNear[start] || run.length <= CONTEXT_LINES ? rowNodes(run) : fold(run));
+    const isOpen = isNear[start] || run.length <= CONTEXT_LINES;
+    if (isOpen && parts.at(-1)?.isOpen) parts.at(-1).rows = parts.at(-1).rows.concat(run);
+    else parts.push({isOpen, rows: run});
   }
   return el("div.diff",
     el("div.row.labels",
       el("div.left", el("b", "− "), exhibit.before.label),
       el("div.right", el("b", "+ "), exhibit.after.label)),
-    parts);
+    parts.map((part) => part.isOpen ? rowNodes(part.rows) : fold(part.rows)));
 }
 
 const changedLines = (exhibit, view) => exhibit.scripts[view].replaceAll("=", "").length;

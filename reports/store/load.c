@@ -241,7 +241,7 @@ RunRecord *store_load_findings(Store *store, unsigned limit, unsigned *total, GE
                   "SELECT " FINDING_COLUMNS LATEST_SIGHTING " WHERE findings.id IN"
                   " (SELECT id FROM findings"
                   "  ORDER BY fixed_run IS NOT NULL, last_run DESC, id DESC LIMIT ?)"
-                  " ORDER BY fixed_run IS NOT NULL, last_run DESC, findings.id",
+                  " ORDER BY fixed_run IS NOT NULL, last_run DESC, first_run DESC, findings.id",
                   SQL_INT(limit ? (int64_t)limit : -1));
     while (sql_next(store, rows))
         load_standing(store, rows, add_finding(&loader, rows));
