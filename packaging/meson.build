@@ -4,6 +4,7 @@ top = meson.project_source_root()
 
 install_subdir(top / 'kernels', install_dir: 'share/diffkern')
 install_subdir(top / 'reference/scalar', install_dir: 'share/diffkern/reference')
+install_subdir(top / 'reference/answers', install_dir: 'share/diffkern/reference')
 install_subdir(top / 'docs', install_dir: data / 'doc/diffkern')
 install_data(top / 'README.md', top / 'CHANGELOG.md', install_dir: data / 'doc/diffkern')
 

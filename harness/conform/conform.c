@@ -92,7 +92,9 @@ static void conclude(Run *run, const Check *check, ProbeResult *result)
     if (check->trial.problem && result->standing < STANDING_DIFFERS)
         result->standing = answer.standing = STANDING_PTXAS;
     result->detail = g_string_free(detail, detail->len == 0);
-    if (result->standing == STANDING_EXACT)
+    /* Values would hide that the optimised build never gave any. */
+    if (result->standing == STANDING_EXACT ||
+        (check->trial.problem && result->standing == STANDING_PTXAS))
         answer.values[0] = answer.values[1] = nullptr;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&run->lock);
     if (answer.standing != STANDING_UNRECORDED)

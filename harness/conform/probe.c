@@ -100,12 +100,21 @@ static void add_constant(Plan *plan, ProbeValue value)
         g_string_append_printf(plan->text, "0x%" PRIx64, bits);
 }
 
+/* Adding -0 to a conversion's source flushes it as .ftz must, and changes only a NaN's payload. */
+static void settle_source(Plan *plan, ProbeValue value, const char *name)
+{
+    if (value.type == PTX_F32 && strcmp(plan->probe->family, "convert") == 0)
+        g_string_append_printf(plan->before, "add.rn%s.f32 %s, %s, 0f80000000; ",
+                               strstr(plan->probe->opcode, ".ftz") ? ".ftz" : "", name, name);
+}
+
 static void add_constant_in_register(Plan *plan, ProbeValue value)
 {
     g_autofree char *name = g_strdup_printf("%%constant%zu", plan->text->len);
     g_string_append_printf(plan->before, ".reg .b%u %s; mov.b%u %s, 0x%" PRIx64 "; ",
                            value.register_bits, name, value.register_bits, name,
                            sample_constant(&plan->rng, value));
+    settle_source(plan, value, name);
     g_string_append(plan->text, name);
 }
 
@@ -289,14 +298,11 @@ static void add_guard(Plan *plan)
         g_string_prepend(plan->after, "skip: ");
 }
 
-/* Adding -0 to a conversion's source flushes it as .ftz must, and changes only a NaN's payload. */
 static void reword_instruction(Plan *plan)
 {
-    const Probe *probe = plan->probe;
-    for (unsigned i = 0; i < probe->source_count && strcmp(probe->family, "convert") == 0; i++) {
-        if (probe->sources[i].type == PTX_F32)
-            g_string_append_printf(plan->before, "add.rn%s.f32 %%r%u, %%r%u, 0f80000000; ",
-                                   strstr(probe->opcode, ".ftz") ? ".ftz" : "", i, i);
+    for (unsigned i = 0; i < plan->probe->source_count; i++) {
+        g_autofree char *name = g_strdup_printf("%%r%u", i);
+        settle_source(plan, plan->probe->sources[i], name);
     }
     g_autofree char *code = video_code(plan->text->str);
     if (code)

@@ -89,6 +89,9 @@ static Datum combine(const Op *op, PtxSpace space, Datum old, Datum operand)
                            : combine_integers(op, old.bits, operand.bits);
     if (operation >= ATOMIC_EXCH || is_float)
         result.marks |= MARK_ORDER;
+    /* Only a double's NaN has a payload to pass on. */
+    if (op->type[0] == PTX_F64 && float_is_nan(FLOAT_F64, result.bits))
+        result.marks |= MARK_CHOICE;
     if (operation >= ATOMIC_EXCH)
         return result;
     uint64_t suspect = old.suspect_bits | operand.suspect_bits;
