@@ -83,20 +83,24 @@ static void pair_cells(Comparison *comparison)
     GHashTable *replacements[AXIS_COUNT];
     for (Axis axis = 0; (int)axis < AXIS_COUNT; axis++)
         replacements[axis] = find_replacements((GPtrArray *[]){first, second}, axis);
-    comparison->unpaired[1] = second->len;
+    g_autoptr(GHashTable) partners = g_hash_table_new(nullptr, nullptr);
     for (guint i = 0; i < first->len; i++) {
         CellRecord key = *(CellRecord *)first->pdata[i];
         for (int axis = 0; axis < AXIS_COUNT; axis++) {
             const char *new = g_hash_table_lookup(replacements[axis], key.axes.value[axis]);
             key.axes.value[axis] = new ? new : key.axes.value[axis];
         }
-        const CellRecord *partner = g_hash_table_lookup(index, &key);
+        CellRecord *partner = g_hash_table_lookup(index, &key);
         if (partner && cell_record_is_listed(partner)) {
             add_pair(comparison, first->pdata[i], partner);
-            comparison->unpaired[1]--;
+            g_hash_table_add(partners, partner);
         } else {
-            comparison->unpaired[0]++;
+            g_ptr_array_add(comparison->unpaired[0], first->pdata[i]);
         }
+    }
+    for (guint i = 0; i < second->len; i++) {
+        if (!g_hash_table_contains(partners, second->pdata[i]))
+            g_ptr_array_add(comparison->unpaired[1], second->pdata[i]);
     }
     for (Axis axis = 0; (int)axis < AXIS_COUNT; axis++) {
         g_autoptr(GPtrArray) values = selection_values(first, axis, false);
@@ -272,6 +276,7 @@ Comparison *comparison_new(const RunRecord *const runs[2], const char *const nam
         .names = {names[0], names[1]},
         .differences = g_array_new(FALSE, FALSE, sizeof(Difference)),
         .changes = g_array_new(FALSE, FALSE, sizeof(CellPair)),
+        .unpaired = {g_ptr_array_new(), g_ptr_array_new()},
         .experiments = g_array_new(FALSE, FALSE, sizeof(Experiment)),
     };
     g_array_set_clear_func(comparison->differences, difference_clear);
@@ -289,5 +294,7 @@ void comparison_free(Comparison *comparison)
     g_array_unref(comparison->differences);
     g_array_unref(comparison->changes);
     g_array_unref(comparison->experiments);
+    for (int side = 0; side < 2; side++)
+        g_ptr_array_unref(comparison->unpaired[side]);
     g_free(comparison);
 }

@@ -28,8 +28,8 @@ typedef struct {
     GArray *changes;          /* CellPair whose verdicts differ */
     unsigned same;            /* pairs with one verdict */
     unsigned other_bits;      /* those of them whose outputs differ */
-    unsigned unpaired[2];
-    GArray *experiments; /* Experiment */
+    GPtrArray *unpaired[2];   /* CellRecord (borrowed) that only this run lists */
+    GArray *experiments;      /* Experiment */
 } Comparison;
 
 /* Cells pair up by kernel and axes. Where one value has replaced another (an arch, a seed, a

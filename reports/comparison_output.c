@@ -16,13 +16,35 @@ static GPtrArray *suspect_names(const Comparison *comparison)
     return names;
 }
 
+static GPtrArray *failing_unpaired(const Comparison *comparison, int side)
+{
+    GPtrArray *failing = g_ptr_array_new();
+    for (guint i = 0; i < comparison->unpaired[side]->len; i++) {
+        CellRecord *cell = comparison->unpaired[side]->pdata[i];
+        if (cell->verdict != VERDICT_PASS && cell->verdict <= VERDICT_COMPILER_CRASH)
+            g_ptr_array_add(failing, cell);
+    }
+    return failing;
+}
+
+static char *conclusion_without_changes(const Comparison *comparison)
+{
+    if (comparison->same == 0)
+        return g_strdup("The runs have no cell in common.");
+    g_autoptr(GPtrArray) first = failing_unpaired(comparison, 0);
+    g_autoptr(GPtrArray) second = failing_unpaired(comparison, 1);
+    unsigned count = first->len + second->len;
+    return count ? g_strdup_printf("No verdict differs, but %u failing %s in only one run.", count,
+                                   count == 1 ? "cell is" : "cells are")
+                 : g_strdup("No verdict differs.");
+}
+
 static char *conclusion(const Comparison *comparison)
 {
     g_autoptr(GPtrArray) suspects = suspect_names(comparison);
     g_autofree char *names = describe_list(suspects, G_MAXUINT);
     if (comparison->changes->len == 0)
-        return g_strdup(comparison->same ? "No verdict differs."
-                                         : "The runs have no cell in common.");
+        return conclusion_without_changes(comparison);
     if (suspects->len == 0)
         return g_strdup("Nothing that is recorded explains the change. The inputs or the reference "
                         "may have changed, or the cells may be flaky.");
@@ -103,6 +125,21 @@ static void write_changes(Pen *pen, const Comparison *comparison)
     table_write(table, pen, 2, 0);
 }
 
+/* "Cells only in run 2: 4 (scan, stencil: llvm@23.1.0).". */
+static void write_unpaired(Pen *pen, const Comparison *comparison, int side, const GPtrArray *cells,
+                           bool are_failing)
+{
+    if (cells->len == 0)
+        return;
+    g_autoptr(GPtrArray) all = selection_listed(comparison->runs[side]);
+    g_autofree char *where = selection_describe_with_kernels(cells, all);
+    g_autofree char *text = are_failing
+                                ? g_strdup_printf("Of those, failing: %u (%s).", cells->len, where)
+                                : g_strdup_printf("Cells only in %s: %u (%s).",
+                                                  comparison->names[side], cells->len, where);
+    pen_paragraph(pen, are_failing ? 4 : 2, are_failing ? INK_BAD : INK_WARNING, text);
+}
+
 static void write_counts(Pen *pen, const Comparison *comparison)
 {
     pen_write(pen, INK_PLAIN, "  Cells in both: %u differ, %u agree", comparison->changes->len,
@@ -111,9 +148,9 @@ static void write_counts(Pen *pen, const Comparison *comparison)
         pen_write(pen, INK_PLAIN, " (%u with different output bits)", comparison->other_bits);
     pen_write(pen, INK_PLAIN, ".\n");
     for (int side = 0; side < 2; side++) {
-        if (comparison->unpaired[side])
-            pen_write(pen, INK_WARNING, "  Cells only in %s: %u.\n", comparison->names[side],
-                      comparison->unpaired[side]);
+        g_autoptr(GPtrArray) failing = failing_unpaired(comparison, side);
+        write_unpaired(pen, comparison, side, comparison->unpaired[side], false);
+        write_unpaired(pen, comparison, side, failing, true);
         if (comparison->runs[side]->trimmed)
             pen_write(pen, INK_WARNING, "  'diffkern gc' has dropped the passing kernels of %s.\n",
                       comparison->names[side]);
@@ -167,7 +204,7 @@ json_t *comparison_json(const Comparison *comparison)
         "{s[oo]sososisis[ii]so}", "runs", json_of_run_header(comparison->runs[0]),
         json_of_run_header(comparison->runs[1]), "differences", differences, "changes", changes,
         "same", comparison->same, "other_bits", comparison->other_bits, "unpaired",
-        comparison->unpaired[0], comparison->unpaired[1], "experiments", experiments);
+        comparison->unpaired[0]->len, comparison->unpaired[1]->len, "experiments", experiments);
     json_take_text(json, "conclusion", conclusion(comparison));
     return json;
 }

@@ -88,6 +88,8 @@ char *describe_state(const FindingRecord *finding)
         return g_strdup_printf("fixed in run %" PRId64, finding->fixed_run);
     const char *name =
         finding->state == FINDING_BACK ? "back again" : finding_state_names[finding->state];
+    if (finding->untriaged)
+        return g_strdup_printf("%s under %s", name, finding->untriaged);
     if (finding->first_run == finding->last_run)
         return g_strdup(name);
     return g_strdup_printf("%s, first seen in run %" PRId64, name, finding->first_run);

@@ -21,7 +21,7 @@ char *describe_difference(const CellRecord *from, const CellRecord *to);
 /* "mismatch in out, blame frontend (llvm)". */
 char *describe_fingerprint(const FindingRecord *finding);
 
-/* "new", "known, since run 3", "fixed in run 9". */
+/* "new", "new under opt 0", "known, first seen in run 3", "fixed in run 9". */
 char *describe_state(const FindingRecord *finding);
 
 /* "a, b, c and 5 more". */

@@ -16,8 +16,6 @@ enum {
     LABEL_COLUMNS = 2,
 };
 
-typedef unsigned AxisSet;
-
 typedef struct {
     Axis across;
     GPtrArray *columns; /* its values */
@@ -38,19 +36,6 @@ static const char *const short_names[VERDICT_COUNT] = {
     [VERDICT_COMPILE_ERROR] = "error",
     [VERDICT_UNSUPPORTED] = "unsup.",
 };
-
-static AxisSet varying_axes(const GPtrArray *cells)
-{
-    AxisSet set = 0;
-    const CellRecord *first = cells->pdata[0];
-    for (guint i = 1; i < cells->len; i++) {
-        for (int axis = 0; axis < AXIS_COUNT; axis++) {
-            if (((CellRecord *)cells->pdata[i])->axes.value[axis] != first->axes.value[axis])
-                set |= 1u << axis;
-        }
-    }
-    return set;
-}
 
 static Axis choose_across(AxisSet varying)
 {
@@ -130,7 +115,7 @@ static AxisSet telling_axes(const Layout *layout, const GPtrArray *cells)
                                        AXIS_FP,    AXIS_BOUNDS,    AXIS_OPT,
                                        AXIS_PTXAS, AXIS_PTXAS_OPT, AXIS_ON};
     const AxisSet assembler = 1u << AXIS_PTXAS | 1u << AXIS_PTXAS_OPT;
-    AxisSet down = varying_axes(cells) & ~(1u << layout->across);
+    AxisSet down = selection_varying_axes(cells) & ~(1u << layout->across);
     for (size_t i = 0; i < G_N_ELEMENTS(least_first); i++) {
         AxisSet fewer = down & ~(1u << least_first[i]);
         /* The emulator's rows have no assembler, so they would have no label. */
@@ -241,7 +226,7 @@ void grid_write(Pen *pen, const RunRecord *run)
     g_autoptr(GPtrArray) cells = selection_listed(run);
     if (cells->len == 0)
         return;
-    AxisSet varying = varying_axes(cells);
+    AxisSet varying = selection_varying_axes(cells);
     Axis across = choose_across(varying);
     g_autoptr(GPtrArray) columns = selection_values(cells, across, true);
     g_autoptr(GPtrArray) kernels = selection_by_kernel(cells);

@@ -133,6 +133,7 @@ json_t *json_of_finding(const FindingRecord *finding)
     json_put_text(object, "experiment", finding->experiment);
     json_put_text(object, "note", finding->note);
     json_put_text(object, "link", finding->link);
+    json_put_text(object, "untriaged", finding->untriaged);
     put_id(object, "first_run", finding->first_run);
     put_id(object, "last_run", finding->last_run);
     put_id(object, "fixed_run", finding->fixed_run);

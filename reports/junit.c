@@ -1,7 +1,8 @@
 /* JUnit XML, within the schema that Jenkins and GitLab read (junit-10.xsd).
  *
  * A cell of a finding is a failure. What makes a run exit with 3 is an error: a cell that was not
- * run, or a kernel of which nothing was checked. The other unchecked cells are skipped. */
+ * run, a kernel of which nothing was checked, or not finishing. The other unchecked cells are
+ * skipped. */
 #include "reports/junit.h"
 
 #include <inttypes.h>
@@ -117,6 +118,17 @@ static void add_counts(GString *xml, const unsigned counts[CASE_SKIPPED + 1])
                            counts[CASE_FAILED], counts[CASE_ERROR]);
 }
 
+static void close_suite(Suite *all, const char *name, const Suite *suite)
+{
+    g_string_append(all->xml, "  <testsuite");
+    add_attribute(all->xml, "name", name);
+    add_counts(all->xml, suite->counts);
+    g_string_append_printf(all->xml, " skipped=\"%u\" time=\"0\">\n%s  </testsuite>\n",
+                           suite->counts[CASE_SKIPPED], suite->xml->str);
+    for (size_t i = 0; i < G_N_ELEMENTS(suite->counts); i++)
+        all->counts[i] += suite->counts[i];
+}
+
 static void add_suite(Suite *all, const GPtrArray *cells, GHashTable *findings, bool excuse_known)
 {
     g_autoptr(GString) cases = g_string_new("");
@@ -132,13 +144,17 @@ static void add_suite(Suite *all, const GPtrArray *cells, GHashTable *findings, 
     if (!has_result)
         add_case(&suite, &(Case){kernel, "some cell is checked", CASE_ERROR, "not-run",
                                  "no cell of this kernel was checked", nullptr});
-    g_string_append(all->xml, "  <testsuite");
-    add_attribute(all->xml, "name", kernel);
-    add_counts(all->xml, suite.counts);
-    g_string_append_printf(all->xml, " skipped=\"%u\" time=\"0\">\n%s  </testsuite>\n",
-                           suite.counts[CASE_SKIPPED], cases->str);
-    for (size_t i = 0; i < G_N_ELEMENTS(suite.counts); i++)
-        all->counts[i] += suite.counts[i];
+    close_suite(all, kernel, &suite);
+}
+
+/* An interrupted fuzzer, or a lost shard of one, leaves no cell to say so. */
+static void add_unfinished(Suite *all)
+{
+    g_autoptr(GString) cases = g_string_new("");
+    Suite suite = {.xml = cases};
+    add_case(&suite, &(Case){"diffkern", "the run finishes", CASE_ERROR, "not-run",
+                             "the run was interrupted, or a shard of it is missing", nullptr});
+    close_suite(all, "diffkern", &suite);
 }
 
 char *junit_of_run(const RunRecord *run, bool excuse_known)
@@ -156,6 +172,8 @@ char *junit_of_run(const RunRecord *run, bool excuse_known)
     Suite all = {.xml = suites};
     for (guint i = 0; i < kernels->len; i++)
         add_suite(&all, kernels->pdata[i], findings, excuse_known);
+    if (!run->finished)
+        add_unfinished(&all);
 
     GString *xml = g_string_new("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n");
     g_string_append(xml, "<testsuites name=\"diffkern\"");

@@ -63,7 +63,9 @@ static void add_finding(GString *out, const FindingRecord *finding)
     add_prose(out, finding->kernel);
     g_string_append(out, "**: ");
     add_prose(out, fingerprint);
-    g_string_append_printf(out, " (%s)\n", state);
+    g_string_append(out, "; ");
+    add_prose(out, state);
+    g_string_append_c(out, '\n');
     add_item(out, "Summary", add_prose, finding->summary);
     add_item(out, "Note", add_prose, finding->note);
     add_item(out, "Link", add_code, finding->link);

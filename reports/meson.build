@@ -1,5 +1,6 @@
 sources += files(
   'assets.c',
+  'citations.c',
   'comparison.c',
   'comparison_output.c',
   'describe.c',

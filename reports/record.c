@@ -77,6 +77,7 @@ void finding_record_free(FindingRecord *finding)
     g_clear_pointer(&finding->outstanding, g_array_unref);
     g_free(finding->note);
     g_free(finding->link);
+    g_free(finding->untriaged);
     g_free(finding);
 }
 

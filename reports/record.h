@@ -138,8 +138,9 @@ typedef struct {
 
     /* Set by the store as if nothing were triaged, then by triage_apply. */
     FindingState state;
-    char *note; /* these two may be null */
+    char *note; /* these three may be null */
     char *link;
+    char *untriaged; /* what makes a triaged finding new: "frontend llvm@23.1.0; opt 0" */
 } FindingRecord;
 
 /* With empty `cells` and `attachments`. */

@@ -48,6 +48,26 @@ GPtrArray *selection_values(const GPtrArray *cells, Axis axis, bool with_none)
     return values;
 }
 
+AxisSet selection_varying_axes(const GPtrArray *cells)
+{
+    AxisSet set = 0;
+    Axes seen = {};
+    g_autoptr(GHashTable) firsts = g_hash_table_new(nullptr, nullptr);
+    for (guint i = 0; i < cells->len; i++) {
+        CellRecord *cell = cells->pdata[i];
+        const CellRecord *first = g_hash_table_lookup(firsts, cell->kernel);
+        if (!first)
+            g_hash_table_insert(firsts, (gpointer)cell->kernel, cell);
+        for (int axis = 0; axis < AXIS_COUNT; axis++) {
+            const char *value = cell->axes.value[axis];
+            seen.value[axis] = seen.value[axis] ?: value;
+            if ((value && value != seen.value[axis]) || (first && value != first->axes.value[axis]))
+                set |= 1u << axis;
+        }
+    }
+    return set;
+}
+
 GPtrArray *selection_kernels(const GPtrArray *cells)
 {
     GPtrArray *names = g_ptr_array_new();
@@ -111,6 +131,21 @@ char *selection_describe(const GPtrArray *cells, const GPtrArray *all)
     return describe_values(cells, whole);
 }
 
+static char *describe_kernels_and_values(const GPtrArray *cells, const unsigned whole[AXIS_COUNT])
+{
+    g_autoptr(GPtrArray) kernels = selection_kernels(cells);
+    g_autofree char *names = describe_list(kernels, 6);
+    g_autofree char *values = describe_values(cells, whole);
+    return g_strconcat(names, *values ? ": " : "", values, nullptr);
+}
+
+char *selection_describe_with_kernels(const GPtrArray *cells, const GPtrArray *all)
+{
+    unsigned whole[AXIS_COUNT];
+    count_values(all, whole);
+    return describe_kernels_and_values(cells, whole);
+}
+
 static void reason_free(gpointer data)
 {
     Reason *reason = data;
@@ -159,10 +194,7 @@ GPtrArray *selection_reasons(const RunRecord *run)
     count_values(listed, whole);
     for (guint i = 0; i < reasons->len; i++) {
         Reason *reason = reasons->pdata[i];
-        g_autoptr(GPtrArray) kernels = selection_kernels(reason->cells);
-        g_autofree char *names = describe_list(kernels, 6);
-        g_autofree char *values = describe_values(reason->cells, whole);
-        reason->where = g_strconcat(names, *values ? ": " : "", values, nullptr);
+        reason->where = describe_kernels_and_values(reason->cells, whole);
     }
     g_ptr_array_sort(reasons, compare_reasons);
     return reasons;

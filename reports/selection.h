@@ -11,6 +11,12 @@ GPtrArray *selection_by_kernel(const GPtrArray *cells);
 /* The different values of an axis, in order. null is one only `with_none`. */
 GPtrArray *selection_values(const GPtrArray *cells, Axis axis, bool with_none);
 
+/* A bit for each Axis. */
+typedef unsigned AxisSet;
+
+/* The axes that tell cells apart. One that merely does not apply to some kernels is not. */
+AxisSet selection_varying_axes(const GPtrArray *cells);
+
 /* The names of the cells' kernels. */
 GPtrArray *selection_kernels(const GPtrArray *cells);
 
@@ -20,6 +26,9 @@ GPtrArray *selection_unchecked_kernels(const RunRecord *run);
 /* What sets `cells` apart within `all`: "llvm@14.0.6, llvm@16.0.6; opt 3". It may be empty. With
  * `all` null, every axis is given. The caller frees it. */
 char *selection_describe(const GPtrArray *cells, const GPtrArray *all);
+
+/* The same after the kernels' names: "rot64_count: llvm@14.0.6; opt 3". */
+char *selection_describe_with_kernels(const GPtrArray *cells, const GPtrArray *all);
 
 /* Listed cells that were not checked, are in no finding, and share a verdict and a detail. */
 typedef struct {

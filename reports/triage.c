@@ -10,6 +10,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "reports/describe.h"
 #include "support/error.h"
 #include "support/files.h"
 
@@ -183,17 +184,39 @@ static bool includes(GPtrArray *values, const char *value)
            g_ptr_array_find_with_equal_func(values, "*", g_str_equal, nullptr);
 }
 
-static bool covers(const Triage *triage, const char *group, const FindingRecord *finding)
+static int compare_values(gconstpointer a, gconstpointer b)
 {
+    return axis_value_compare(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* The values of one axis under which the finding fails, and that `recorded` lacks. */
+static GPtrArray *unrecorded_values(const FindingRecord *finding, int axis, GPtrArray *recorded)
+{
+    g_autoptr(GPtrArray) failing = failing_values(finding, axis);
+    GPtrArray *values = g_ptr_array_new();
+    for (guint i = 0; i < failing->len; i++) {
+        if (!includes(recorded, failing->pdata[i]) && !includes(values, failing->pdata[i]))
+            g_ptr_array_add(values, failing->pdata[i]);
+    }
+    g_ptr_array_sort(values, compare_values);
+    return values;
+}
+
+/* null if the group covers the finding, or if there is no such group. */
+static char *describe_untriaged(const Triage *triage, const char *group,
+                                const FindingRecord *finding)
+{
+    g_autoptr(GString) text = g_string_new("");
     for (int axis = 0; axis < AXIS_SEED; axis++) {
         g_autoptr(GPtrArray) recorded = recorded_values(triage, group, axis);
-        g_autoptr(GPtrArray) failing = failing_values(finding, axis);
-        for (guint i = 0; recorded && i < failing->len; i++) {
-            if (!includes(recorded, failing->pdata[i]))
-                return false;
-        }
+        g_autoptr(GPtrArray) values =
+            recorded ? unrecorded_values(finding, axis, recorded) : nullptr;
+        if (!values || values->len == 0)
+            continue;
+        g_autofree char *list = describe_list(values, G_MAXUINT);
+        g_string_append_printf(text, "%s%s %s", text->len ? "; " : "", axis_table[axis].flag, list);
     }
-    return true;
+    return text->len ? g_strdup(text->str) : nullptr;
 }
 
 static FindingState state_of(const Triage *triage, const char *group, const FindingRecord *finding)
@@ -203,7 +226,7 @@ static FindingState state_of(const Triage *triage, const char *group, const Find
         return FINDING_FIXED;
     if (finding->returned_us > (is_listed ? marked_us(triage, group) : 0))
         return FINDING_BACK;
-    return is_listed && covers(triage, group, finding) ? FINDING_KNOWN : FINDING_NEW;
+    return is_listed && !finding->untriaged ? FINDING_KNOWN : FINDING_NEW;
 }
 
 /* A hand-written value may hold a backslash that is no escape. */
@@ -219,11 +242,16 @@ void triage_apply(const Triage *triage, GPtrArray *findings)
     for (guint i = 0; i < findings->len; i++) {
         FindingRecord *finding = findings->pdata[i];
         g_autofree char *group = group_of(finding);
+        g_clear_pointer(&finding->note, g_free);
+        g_clear_pointer(&finding->link, g_free);
+        g_clear_pointer(&finding->untriaged, g_free);
+        if (g_key_file_has_group(triage->file, group)) {
+            finding->note = get_text(triage, group, "note");
+            finding->link = get_text(triage, group, "link");
+            if (!finding->fixed_run)
+                finding->untriaged = describe_untriaged(triage, group, finding);
+        }
         finding->state = state_of(triage, group, finding);
-        g_free(finding->note);
-        g_free(finding->link);
-        finding->note = get_text(triage, group, "note");
-        finding->link = get_text(triage, group, "link");
     }
 }
 
@@ -234,21 +262,10 @@ static void set_text(Triage *triage, const char *group, const char *key, const c
         g_key_file_set_string(triage->file, group, key, valid);
 }
 
-static int compare_values(gconstpointer a, gconstpointer b)
-{
-    return axis_value_compare(*(const char *const *)a, *(const char *const *)b);
-}
-
 static void mark_axis(Triage *triage, const char *group, const FindingRecord *finding, int axis)
 {
-    g_autoptr(GPtrArray) failing = failing_values(finding, axis);
-    g_autoptr(GPtrArray) values = recorded_values(triage, group, axis);
-    if (!values)
-        values = g_ptr_array_new();
-    for (guint i = 0; i < failing->len; i++) {
-        if (!includes(values, failing->pdata[i]))
-            g_ptr_array_add(values, failing->pdata[i]);
-    }
+    g_autoptr(GPtrArray) values = recorded_values(triage, group, axis) ?: g_ptr_array_new();
+    g_ptr_array_extend_and_steal(values, unrecorded_values(finding, axis, values));
     g_ptr_array_sort(values, compare_values);
     g_ptr_array_add(values, nullptr);
     g_autofree char *list = g_strjoinv(", ", (char **)values->pdata);

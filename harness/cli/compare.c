@@ -8,7 +8,8 @@
 
 static bool is_run_id(const char *text)
 {
-    return strcmp(text, "latest") == 0 || (*text && !text[strspn(text, G_CSET_DIGITS)]);
+    return strcmp(text, "latest") == 0 || strcmp(text, "previous") == 0 ||
+           (*text && !text[strspn(text, G_CSET_DIGITS)]);
 }
 
 /* Loads "RUN", "FILE" or "FILE:RUN", and sets `name` for the output. */
@@ -63,8 +64,9 @@ static int run_compare(char **argv, GError **error)
 const Command command_compare = {
     .name = "compare",
     .operands = "RUN RUN",
-    .summary = "Set two runs side by side: environments, then verdicts\n"
-               "A RUN is a number, 'latest', another database (its latest run), or FILE:NUMBER.",
-    .example = "  diffkern compare 6 7\n  diffkern compare hopper.db ampere.db:3",
+    .summary =
+        "Set two runs side by side: environments, then verdicts\n"
+        "A RUN is a number, 'latest', 'previous', another database (its latest run), or FILE:RUN.",
+    .example = "  diffkern compare previous latest\n  diffkern compare hopper.db ampere.db:3",
     .run = run_compare,
 };

@@ -5,6 +5,7 @@
 #include "harness/cli/results.h"
 #include "reports/describe.h"
 #include "reports/selection.h"
+#include "reports/triage.h"
 #include "support/error.h"
 
 enum {
@@ -56,23 +57,65 @@ static void print_findings(const RunRecord *run, unsigned total, const ResultsOp
     else
         pen_write(&pen, INK_PLAIN, "No findings.\n");
     if (total > run->findings->len)
-        pen_write(&pen, INK_WARNING, "These are the %u most recent of %u; --all lists every one.\n",
+        pen_write(&pen, INK_WARNING, "These are the first %u of %u; --all lists every one.\n",
                   run->findings->len, total);
     results_print(&pen);
+}
+
+/* Whether no finding that the store would give after these could be among the first `limit`. */
+static bool has_most_urgent(const GPtrArray *findings, unsigned limit)
+{
+    unsigned untriaged = 0;
+    for (guint i = 0; i < findings->len; i++) {
+        FindingState state = ((const FindingRecord *)findings->pdata[i])->state;
+        untriaged += state == FINDING_NEW;
+        if (state == FINDING_FIXED || untriaged == limit)
+            return true;
+    }
+    return false;
+}
+
+/* Only the triage file tells new from known, so this loads more until no news can be hidden. */
+static RunRecord *load_findings(Store *store, const Triage *triage, unsigned limit, unsigned *total,
+                                GError **error)
+{
+    for (unsigned count = limit;; count *= 4) {
+        g_autoptr(RunRecord) run = store_load_findings(store, count, total, error);
+        if (!run)
+            return nullptr;
+        triage_apply(triage, run->findings);
+        if (!count || count >= *total || has_most_urgent(run->findings, limit))
+            return g_steal_pointer(&run);
+    }
+}
+
+static RunRecord *load_findings_of_run(Store *store, const Triage *triage, const char *id,
+                                       GError **error)
+{
+    RunRecord *run = results_load_run(store, id, error);
+    while (run && run->fixed->len)
+        g_ptr_array_add(run->findings, g_ptr_array_steal_index(run->fixed, 0));
+    if (run)
+        triage_apply(triage, run->findings);
+    return run;
 }
 
 static bool list_findings(Store *store, const ListOptions *options, const ResultsOptions *results,
                           GError **error)
 {
-    unsigned total = 0;
-    unsigned limit = options->all || results->json ? 0 : DEFAULT_LIMIT;
-    g_autoptr(RunRecord) run = options->run ? results_load_run(store, options->run, error)
-                                            : store_load_findings(store, limit, &total, error);
-    if (!run || !results_apply_triage(results, run, error))
+    g_autoptr(Triage) triage = triage_load(results->triage, error);
+    if (!triage)
         return false;
-    while (run->fixed->len)
-        g_ptr_array_add(run->findings, g_ptr_array_steal_index(run->fixed, 0));
+    unsigned total = 0;
+    unsigned limit = options->all || options->run || results->json ? 0 : DEFAULT_LIMIT;
+    g_autoptr(RunRecord) run = options->run
+                                   ? load_findings_of_run(store, triage, options->run, error)
+                                   : load_findings(store, triage, limit, &total, error);
+    if (!run)
+        return false;
     g_ptr_array_sort(run->findings, finding_record_compare_urgency);
+    if (limit && run->findings->len > limit)
+        g_ptr_array_set_size(run->findings, (gint)limit);
     print_findings(run, total, results);
     return true;
 }
@@ -116,13 +159,13 @@ static bool list_runs(Store *store, const ResultsOptions *results, GError **erro
     return true;
 }
 
-static void add_cell(Table *table, const CellRecord *cell, const bool varies[AXIS_COUNT])
+static void add_cell(Table *table, const CellRecord *cell, AxisSet varying)
 {
     table_add(table, INK_BOLD, "%" PRId64, cell->id);
     table_add(table, INK_PLAIN, "%s", cell->kernel);
     for (int axis = 0; axis < AXIS_COUNT; axis++) {
         const char *value = cell->axes.value[axis];
-        table_add(table, INK_PLAIN, "%s", !varies[axis] ? "" : value ? value : "-");
+        table_add(table, INK_PLAIN, "%s", !(varying & 1u << axis) ? "" : value ? value : "-");
     }
     if (cell->flags & CELL_CONTROL)
         table_add(table, INK_FAINT, "control (%s)", variant_names[cell->variant]);
@@ -139,16 +182,13 @@ static void add_cell(Table *table, const CellRecord *cell, const bool varies[AXI
 static void print_cells(const GPtrArray *cells, const ResultsOptions *results)
 {
     g_autoptr(Table) table = table_new(AXIS_COUNT + 5);
-    bool varies[AXIS_COUNT];
+    AxisSet varying = selection_varying_axes(cells);
     add_headings(table, (const char *[]){"id", "kernel", nullptr});
-    for (Axis axis = 0; (int)axis < AXIS_COUNT; axis++) {
-        g_autoptr(GPtrArray) values = selection_values(cells, axis, true);
-        varies[axis] = values->len > 1;
-        table_add(table, INK_FAINT, "%s", varies[axis] ? axis_table[axis].flag : "");
-    }
+    for (int axis = 0; axis < AXIS_COUNT; axis++)
+        table_add(table, INK_FAINT, "%s", varying & 1u << axis ? axis_table[axis].flag : "");
     add_headings(table, (const char *[]){"", "verdict", "detail", nullptr});
     for (guint i = 0; i < cells->len; i++)
-        add_cell(table, cells->pdata[i], varies);
+        add_cell(table, cells->pdata[i], varying);
     Pen pen = results_pen(results);
     table_write(table, &pen, 0, 0);
     results_print(&pen);
@@ -187,12 +227,13 @@ static int run_list(char **argv, GError **error)
     g_auto(ResultsOptions) results = {};
     ListOptions options = {};
     const GOptionEntry entries[] = {
-        {"run", 0, 0, G_OPTION_ARG_STRING, &options.run, "Only this run, or 'latest'", "RUN"},
+        {"run", 0, 0, G_OPTION_ARG_STRING, &options.run,
+         "Only this run: a number, 'latest' or 'previous'", "RUN"},
         {"runs", 0, 0, G_OPTION_ARG_NONE, &options.runs, "List the runs", nullptr},
         {"cells", 0, 0, G_OPTION_ARG_NONE, &options.cells, "List the cells of a run (the latest)",
          nullptr},
         {"all", 0, 0, G_OPTION_ARG_NONE, &options.all,
-         "Every finding, not the 50 most recent; or control and build-only cells too", nullptr},
+         "Every finding, not the first 50; or control and build-only cells too", nullptr},
         RESULTS_JSON_OPTION(results),
         RESULTS_DB_OPTION(results),
         RESULTS_TRIAGE_OPTION(results),

@@ -1,6 +1,7 @@
 /* `diffkern merge`. */
 #include "harness/cli/command.h"
 #include "harness/cli/conclusion.h"
+#include "harness/cli/pair.h"
 #include "harness/cli/results.h"
 #include "harness/engine/shards.h"
 #include "support/error.h"
@@ -58,6 +59,37 @@ static bool check_shards(GPtrArray *shards, GError **error)
     return true;
 }
 
+/* False if the finding needs none, or if this machine lacks the tools. */
+static bool add_listings(Pair *pair, FindingRecord *finding, Dialect dialect)
+{
+    g_autofree char *failing = g_strconcat("failing.", dialect_table[dialect].key, nullptr);
+    g_autofree char *passing = g_strconcat("passing.", dialect_table[dialect].key, nullptr);
+    if (!finding->passing || !finding_record_attachment(finding, failing) ||
+        finding_record_attachment(finding, passing))
+        return false;
+    pair->finding = finding;
+    pair->cells[SIDE_BEFORE] = finding->passing;
+    pair->cells[SIDE_AFTER] = finding->failing;
+    g_autoptr(Exhibit) diff = pair_diff(pair, dialect, nullptr);
+    if (diff) {
+        finding_record_attach(finding, passing, g_bytes_ref(diff->texts[SIDE_BEFORE]));
+        finding_record_attach(finding, failing, g_bytes_ref(diff->texts[SIDE_AFTER]));
+    }
+    return diff != nullptr;
+}
+
+/* No shard lists the IR and SASS of a passing cell whose failing neighbour was in another. */
+static bool complete_listings(Store *store, RunRecord *run, GError **error)
+{
+    g_auto(Pair) pair = {.store = store, .runs = {run, run}};
+    bool has_added = false;
+    for (guint i = 0; i < run->findings->len; i++) {
+        has_added |= add_listings(&pair, run->findings->pdata[i], DIALECT_IR);
+        has_added |= add_listings(&pair, run->findings->pdata[i], DIALECT_SASS);
+    }
+    return !has_added || store_finish_run(store, run, error);
+}
+
 static int merge(char **argv, GError **error)
 {
     g_auto(Conclusion) conclusion;
@@ -80,7 +112,9 @@ static int merge(char **argv, GError **error)
         return EXIT_ERROR;
     g_autoptr(Store) store = store_open(conclusion_db(&conclusion), STORE_CREATE, error);
     g_autoptr(RunRecord) run = store ? shards_merge(store, shards, error) : nullptr;
-    return run ? conclusion_report(&conclusion, run, error) : EXIT_ERROR;
+    if (!run || !complete_listings(store, run, error))
+        return EXIT_ERROR;
+    return conclusion_report(&conclusion, run, error);
 }
 
 const Command command_merge = {

@@ -45,8 +45,21 @@ RunRecord *results_load_cell(Store *store, const char *id, GError **error)
                                                         : nullptr;
 }
 
+static RunRecord *load_previous_run(Store *store, GError **error)
+{
+    g_autoptr(GArray) runs = store_list_runs(store, error);
+    if (runs && runs->len >= 2)
+        return store_load_run(store, g_array_index(runs, RunSummary, runs->len - 2).id, error);
+    if (runs)
+        error_set(error, DK_ERROR_INPUT, "there is no previous run: the database holds %s",
+                  runs->len ? "only one" : "none");
+    return nullptr;
+}
+
 RunRecord *results_load_run(Store *store, const char *id, GError **error)
 {
+    if (g_strcmp0(id, "previous") == 0)
+        return load_previous_run(store, error);
     int64_t number = 0;
     if (id && strcmp(id, "latest") != 0 && !results_parse_id(id, "run", &number, error))
         return nullptr;

@@ -4,6 +4,7 @@
 #include "harness/cli/command.h"
 #include "harness/cli/pair.h"
 #include "harness/cli/results.h"
+#include "reports/citations.h"
 #include "reports/describe.h"
 #include "reports/selection.h"
 #include "reports/text.h"
@@ -33,6 +34,26 @@ static void write_cells(Pen *pen, const FindingRecord *finding)
     pen_field(pen, "cells", INK_PLAIN, cells);
     pen_field(pen, "failing", INK_PLAIN, failing);
     pen_field(pen, "passing", INK_PLAIN, passing ? passing : "no cell");
+}
+
+static void write_citations(Pen *pen, Store *store, const RunRecord *run,
+                            const FindingRecord *finding, const CellRecord *cell)
+{
+    if (!cell || !cell->detail)
+        return;
+    g_autoptr(GBytes) source = exhibit_stored_source(store, run, finding, cell->kernel);
+    g_autoptr(SourceLines) lines = results_source_lines(source);
+    g_autoptr(GArray) citations = citations_of_cell(store, cell, lines);
+    if (citations->len == 0)
+        return;
+    pen_gap(pen);
+    pen_write(pen, INK_BOLD, "Where\n");
+    g_autoptr(Table) table = table_new(2);
+    for (guint i = 0; i < citations->len; i++) {
+        table_add(table, INK_FAINT, "%s", g_array_index(citations, Citation, i).name);
+        table_add(table, INK_PLAIN, "%s", g_array_index(citations, Citation, i).text);
+    }
+    table_write(table, pen, 2, 0);
 }
 
 static void write_log(Pen *pen, Store *store, const CellRecord *cell, const ShowOptions *options)
@@ -76,6 +97,7 @@ static void write_finding(Pen *pen, Store *store, const RunRecord *run, const Sh
     const FindingRecord *finding = pair.finding;
     text_write_finding(pen, finding);
     write_cells(pen, finding);
+    write_citations(pen, store, run, finding, finding->failing);
     if (finding->mismatch)
         text_write_mismatch(pen, finding->mismatch);
     write_log(pen, store, finding->failing, options);
@@ -87,11 +109,13 @@ static void write_finding(Pen *pen, Store *store, const RunRecord *run, const Sh
     }
 }
 
-static void write_cell(Pen *pen, Store *store, const CellRecord *cell, const ShowOptions *options)
+static void write_cell(Pen *pen, Store *store, const RunRecord *run, const ShowOptions *options)
 {
+    const CellRecord *cell = run->cells->pdata[0];
     g_autofree char *label = exhibit_label(cell);
     pen_write(pen, INK_BOLD, "%s, %s\n", cell->kernel, label);
     pen_paragraph(pen, 2, INK_PLAIN, cell->detail);
+    write_citations(pen, store, run, nullptr, cell);
     write_log(pen, store, cell, options);
 }
 
@@ -144,7 +168,7 @@ static bool show(Store *store, const RunRecord *run, const ShowOptions *options,
     }
     Pen pen = results_pen(&options->results);
     if (options->cell)
-        write_cell(&pen, store, cell, options);
+        write_cell(&pen, store, run, options);
     else
         write_finding(&pen, store, run, options);
     text_write_environment(&pen, run);

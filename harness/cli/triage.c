@@ -23,8 +23,8 @@ static bool edit_one(Triage *triage, const FindingRecord *finding, const TriageO
         return error_set(error, DK_ERROR_INPUT, "triage: finding %" PRId64 " is not triaged",
                          finding->id);
     g_autofree char *fingerprint = describe_fingerprint(finding);
-    pen_write(pen, INK_PLAIN, "Finding %" PRId64 " (%s: %s) is %s.\n", finding->id, finding->kernel,
-              fingerprint, options->forget ? "no longer known" : "known");
+    pen_write(pen, INK_PLAIN, "Finding %" PRId64 " is %s: %s, %s.\n", finding->id,
+              options->forget ? "no longer known" : "known", finding->kernel, fingerprint);
     return true;
 }
 

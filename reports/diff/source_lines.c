@@ -68,6 +68,17 @@ void source_lines_free(SourceLines *lines)
     g_free(lines);
 }
 
+const char *source_lines_text(const SourceLines *lines, const char *file, unsigned number)
+{
+    g_autofree char *place = place_of(file, number);
+    return lines ? g_hash_table_lookup(lines->texts, place) : nullptr;
+}
+
+bool source_lines_is_own(const SourceLines *lines, const char *file)
+{
+    return lines && strcmp(file, lines->name) == 0;
+}
+
 char *source_lines_describe(const SourceLines *lines, const Line *line)
 {
     if (!line->source_file)

@@ -10,6 +10,12 @@ SourceLines *source_lines_new(const char *path, GBytes *text);
 void source_lines_free(SourceLines *lines);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SourceLines, source_lines_free)
 
+/* One line (borrowed), or null. `file` has no folder, and `lines` may be null. */
+const char *source_lines_text(const SourceLines *lines, const char *file, unsigned number);
+
+/* Whether `file` is the source itself, and not a header. `lines` may be null. */
+bool source_lines_is_own(const SourceLines *lines, const char *file);
+
 /* "kernel.cu:12: out[i] = x;", without the text if `lines` is null or lacks it. null if the line
  * has no source. The caller frees it. */
 char *source_lines_describe(const SourceLines *lines, const Line *line);

@@ -82,7 +82,7 @@ function half(line, other, side, changed) {
   if (!line) return el(`div.half.${side}.absent`);
   const sign = side === "left" ? "−" : "+";
   const isEdit = changed && other && opcodeOf(other) === opcodeOf(line);
-  return el(`div.half.${side}`,
+  return el(`div.half.${side}${line.isNamed ? ".named" : ""}`,
     el("span.line-number", line.lineNumber),
     el("span.sign", changed ? sign : ""),
     el("code", highlight(line.text, isEdit && other.text)));
@@ -122,10 +122,15 @@ function fold(rows) {
   }, `Show ${plural(rows.length, "unchanged line")}`);
 }
 
-function diffView(exhibit, view) {
+// `named` holds the numbers of the failing side's lines that are marked, and never folded away.
+function diffView(exhibit, view, named) {
   const rows = alignRows(exhibit, view);
+  for (const {right} of rows) {
+    if (right) right.isNamed = named.has(Number(right.lineNumber));
+  }
   const isNear = rows.map((_, i) =>
-    rows.slice(Math.max(0, i - CONTEXT_LINES), i + CONTEXT_LINES + 1).some((row) => row.changed));
+    rows.slice(Math.max(0, i - CONTEXT_LINES), i + CONTEXT_LINES + 1)
+      .some((row) => row.changed || row.right?.isNamed));
   const parts = [];
   for (let start = 0, end = 0; start < rows.length; start = end) {
     while (end < rows.length && isNear[end] === isNear[start]) end++;

@@ -1,6 +1,7 @@
 /* The data of a finding's page. */
 #include <inttypes.h>
 
+#include "reports/citations.h"
 #include "reports/describe.h"
 #include "reports/exhibit.h"
 #include "reports/selection.h"
@@ -82,23 +83,37 @@ static void add_exhibit(GPtrArray *exhibits, Exhibit *exhibit)
         g_ptr_array_add(exhibits, exhibit);
 }
 
-static json_t *exhibits_data(Store *store, const SiteOptions *options, const RunRecord *run)
+static json_t *exhibits_data(Store *store, const FindingRecord *finding, const SourceLines *lines)
 {
-    const FindingRecord *finding = run->findings->pdata[0];
     g_autoptr(GPtrArray) exhibits = g_ptr_array_new_with_free_func((GDestroyNotify)exhibit_free);
     add_exhibit(exhibits, exhibit_log(store, finding->failing));
     for (Dialect dialect = 0; dialect < DIALECT_TEXT; dialect++)
         add_exhibit(exhibits, stored_exhibit(store, finding, dialect));
     g_ptr_array_extend_and_steal(exhibits, exhibit_attachments(finding));
 
-    g_autoptr(GBytes) source = exhibit_stored_source(store, run, finding, finding->kernel);
-    g_autoptr(SourceLines) lines = source ? options->read_source(source) : nullptr;
     GBytes *text = source_lines_own_text(lines);
     if (text)
         add_exhibit(exhibits, exhibit_new(EXHIBIT_CODE, DIALECT_TEXT, "Source", nullptr, text));
     json_t *array = json_array();
     for (guint i = 0; i < exhibits->len; i++)
         json_array_append_new(array, exhibit_data(exhibits->pdata[i], lines));
+    return array;
+}
+
+/* `exhibit` is the title of the one that has the line. */
+static json_t *citations_data(Store *store, const FindingRecord *finding, const SourceLines *lines)
+{
+    static const char *const titles[] = {
+        [CITATION_PTX] = "PTX", [CITATION_SOURCE] = "Source", [CITATION_HEADER] = nullptr};
+    g_autoptr(GArray) citations = citations_of_cell(store, finding->failing, lines);
+    json_t *array = json_array();
+    for (guint i = 0; i < citations->len; i++) {
+        const Citation *citation = &g_array_index(citations, Citation, i);
+        json_array_append_new(array,
+                              json_pack("{sososiss?}", "name", json_of_text(citation->name), "text",
+                                        json_of_text(citation->text), "line", (int)citation->line,
+                                        "exhibit", titles[citation->kind]));
+    }
     return array;
 }
 
@@ -143,7 +158,10 @@ json_t *site_finding_data(Store *store, const SiteOptions *options, const GArray
     json_t *data = json_of_finding(finding);
     json_object_set_new(data, "history", history);
     json_object_set_new(data, "run", json_of_run_header(run));
-    json_object_set_new(data, "exhibits", exhibits_data(store, options, run));
+    g_autoptr(GBytes) source = exhibit_stored_source(store, run, finding, finding->kernel);
+    g_autoptr(SourceLines) lines = source ? options->read_source(source) : nullptr;
+    json_object_set_new(data, "exhibits", exhibits_data(store, finding, lines));
+    json_object_set_new(data, "citations", citations_data(store, finding, lines));
     g_autofree char *db = options->db ? files_shell_word(options->db) : nullptr;
     json_take_text(data, "target",
                    g_strdup_printf("%" PRId64 "%s%s", id, db ? " --db " : "", db ? db : ""));

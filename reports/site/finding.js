@@ -45,9 +45,12 @@ function showBlame() {
       : el("li", el("span", name), el("small", role))));
   fill(byId("evidence"), facts([
     ["What", data.detail],
+    ["Where", data.citations.length > 0 && el("span.citations", data.citations.map(({name, text}) =>
+      [el("code.aside", name), el("code", text)]))],
     ["Evidence", data.evidence],
     ["Fails under", data.fails_under],
     ["Pass to fail", data.difference?.replaceAll("->", "→")],
+    ["New under", data.untriaged],
     ["Note", data.note],
     ["Link", link(data.link)],
     ["Rerun", command(data.rerun)],
@@ -98,9 +101,15 @@ function showValues(mismatch) {
   showMap(mismatch);
 }
 
-function codeView(text) {
-  return el("pre.listing", {tabindex: 0},
-    text.trimEnd().split("\n").map((line) => el("span", `${line}\n`)));
+function codeView(text, named) {
+  return el("pre.listing", {tabindex: 0}, text.trimEnd().split("\n").map((line, i) =>
+    el(named.has(i + 1) ? "span.named" : "span", `${line}\n`)));
+}
+
+// Scrolls the listing, and not the page.
+function revealNamedLine() {
+  const line = byId("exhibit").querySelector(".listing .named");
+  if (line) line.parentElement.scrollTop = line.offsetTop - line.parentElement.clientHeight / 3;
 }
 
 function showCode() {
@@ -119,7 +128,10 @@ function showCode() {
   byId("views").hidden = !isDiff;
   byId("code-count").textContent = isDiff
     ? `${plural(changedLines(exhibit, view), "changed line")}, ignoring the numbers of registers and labels` : "";
-  fill(byId("exhibit"), [isDiff ? diffView(exhibit, view) : codeView(exhibit.text)]);
+  const named = new Set(
+    data.citations.filter((citation) => citation.exhibit === exhibit.title).map(({line}) => line));
+  fill(byId("exhibit"), [isDiff ? diffView(exhibit, view, named) : codeView(exhibit.text, named)]);
+  revealNamedLine();
 }
 
 function makeCode() {

@@ -105,6 +105,7 @@ static json_t *finding_entry(const FindingRecord *finding, json_t *history)
     json_put_text(entry, "blame", blame_names[finding->blame]);
     json_put_text(entry, "family", finding->family);
     json_take_text(entry, "summary", shorten(finding->summary));
+    json_take_text(entry, "untriaged", shorten(finding->untriaged));
     json_take_text(entry, "note", shorten(finding->note));
     return entry;
 }

@@ -14,11 +14,14 @@ function headline() {
   const unrun = cells.filter((cell) => cell.verdict === "not-run").length;
   const isChecked = cells.some((cell) => ["good", "bad"].includes(toneOf(cell.verdict)));
   const unjudged = cells.filter((cell) => toneOf(cell.verdict) === "bad" && !cell.finding).length;
+  const earlier = data.findings.filter(({state, last_run: last}) =>
+    state === "new" && last < data.run).length;
   const parts = [
     !data.finished && "unfinished run",
     unjudged && `${plural(unjudged, "failing cell")} not yet judged`,
     !isChecked && "nothing was checked",
-    count("new") && plural(count("new"), "new finding"),
+    count("new") && plural(count("new"), "new finding") +
+      (earlier ? ` (${number(earlier)} from earlier runs)` : ""),
     count("back-again") && `${count("back-again")} back again`,
     isChecked && !unjudged && !count("new") && !count("back-again") && "no new findings",
     count("known") && `${count("known")} known`,
@@ -33,7 +36,8 @@ function showHeader() {
   byId("headline").textContent = headline();
   document.title = `${headline()} · diffkern run ${data.run}`;
   byId("setting").textContent =
-    [`Run ${data.run}`, formatTime(data.started), host, gpu].filter(Boolean).join(" · ");
+    [`Run ${data.run}`, formatTime(data.started), host, gpu === "none" ? "no GPU" : gpu]
+      .filter(Boolean).join(" · ");
   const counts = tally(cells);
   fill(byId("bar"), counts.map(([verdict, count]) => {
     const part = el(`span.${toneOf(verdict)}`);
@@ -48,14 +52,17 @@ function showHeader() {
 }
 
 function findingRow(finding) {
-  const when = finding.fixed_run ? `Fixed in run ${finding.fixed_run}.`
-    : finding.last_run !== data.run && `Last failed in run ${finding.last_run}.`;
+  const when = [
+    finding.untriaged && `not triaged under ${finding.untriaged}`,
+    finding.fixed_run ? `fixed in run ${finding.fixed_run}`
+      : finding.last_run !== data.run && `last failed in run ${finding.last_run}`,
+  ].filter(Boolean);
   return el("li",
     el("span.state", stateTag(finding.state)),
     el("span.what",
       el("a", {href: findingPage(finding.id)}, finding.kernel),
-      el("span.aside", ` #${finding.id} ${finding.verdict}`),
-      el("span.summary", finding.summary, when && el("em", ` ${when}`)),
+      el("span.aside", ` #${finding.id} ${[finding.verdict, ...when].join(" · ")}`),
+      el("span.summary", finding.summary),
       finding.note && el("span.summary.note", finding.note)),
     el("span.blame", el("small", "blame"), el("b", finding.blame),
       finding.family && el("span.aside", ` ${finding.family}`)),

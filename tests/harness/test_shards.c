@@ -1,5 +1,6 @@
 /* `--shard`, `merge` and `submit`. */
 #include "reports/json.h"
+#include "support/files.h"
 #include "tests/common/kernels.h"
 
 #define MATRIX "rot64_count barrier_shared_scalar cas16_crash --frontend llvm@14,llvm@19 --on emu"
@@ -15,8 +16,8 @@ static int compare_lines(const void *a, const void *b)
 static char *canonical(const json_t *run, const char *list)
 {
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
-    const char *keys[] = {"kernel", "frontend", "opt",   "bounds",
-                          "on",     "verdict",  "blame", "summary"};
+    const char *keys[] = {"kernel",  "frontend", "opt",     "bounds",   "on",
+                          "verdict", "blame",    "summary", "evidence", "mismatch"};
     const json_t *rows = json_object_get(run, list);
     for (size_t i = 0; i < json_array_size(rows); i++) {
         g_autoptr(json_t) row = json_array();
@@ -37,6 +38,21 @@ static void run_shard(const char *arguments, int index, int count)
     cr_assert(process_run(&(ProcessSpec){.argv = (const char *[]){"sh", "-c", line, nullptr}},
                           &result, nullptr));
     cr_assert_leq(result.code, 1, "%s", result.log);
+}
+
+/* Both databases have the same kernels in the same order, so their findings have the same IDs. */
+static void assert_same_listings(const char *first, const char *second)
+{
+    g_autoptr(Store) whole = store_open(first, STORE_READ, nullptr);
+    g_autoptr(Store) merged = store_open(second, STORE_READ, nullptr);
+    g_autoptr(RunRecord) expected = store_load_finding(whole, 1, nullptr);
+    g_autoptr(RunRecord) actual = store_load_finding(merged, 1, nullptr);
+    const char *names[] = {"passing.ll", "failing.ll", "passing.sass", "failing.sass"};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        GBytes *a = finding_record_attachment(expected->findings->pdata[0], names[i]);
+        GBytes *b = finding_record_attachment(actual->findings->pdata[0], names[i]);
+        cr_assert(a ? b && g_bytes_equal(a, b) : !b, "%s differs", names[i]);
+    }
 }
 
 Test(shards, four_merged_equal_one_run_and_merging_again_changes_nothing)
@@ -60,10 +76,14 @@ Test(shards, four_merged_equal_one_run_and_merging_again_changes_nothing)
               fixture_stdout(&compared));
     g_auto(ProcessResult) shown = fixture_diffkern(0, "show 1");
     assert_contains(fixture_stdout(&shown), "expected");
+    assert_same_listings("one.db", "diffkern.db");
 
+    g_autoptr(GBytes) before = files_read("diffkern.db", SIZE_MAX, nullptr);
     g_auto(ProcessResult) again = fixture_diffkern(1, "merge s4.db s3.db s2.db s1.db s1.db --json");
     g_autoptr(json_t) repeated = fixture_json(&again);
     cr_assert_eq(json_integer_value(json_object_get(repeated, "run")), 1);
+    g_autoptr(GBytes) after = files_read("diffkern.db", SIZE_MAX, nullptr);
+    cr_assert(g_bytes_equal(before, after));
 }
 
 Test(shards, a_lost_shard_shows_as_not_run)

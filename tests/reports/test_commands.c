@@ -36,6 +36,20 @@ Test(results, show_has_the_values_the_diffs_and_the_attachments)
     assert_lacks(text, "not for people");
 }
 
+Test(results, show_quotes_the_lines_that_a_detail_names)
+{
+    g_autoptr(RunRecord) run = sample_run_new();
+    CellRecord *cell = sample_cell(run, "k", "", VERDICT_RACE);
+    g_free(cell->detail);
+    cell->detail = g_strdup("at k.ptx:16 (kernel.cu:2), k.ptx:999 (kernel.cu:2) and other.h:1");
+    sample_finding(run, "k");
+    sample_save(run);
+    g_auto(ProcessResult) show = fixture_diffkern(0, "show 1");
+    assert_contains(fixture_stdout(&show), "Where\n"
+                                           "  k.ptx:16     shl.b64 %rd7, %rd6, %r5;\n"
+                                           "  kernel.cu:2  x << (n & 63);\n\n");
+}
+
 Test(results, diff_takes_a_finding_or_two_cells)
 {
     sample_save_night(VERDICT_MISMATCH, VERDICT_PASS);
@@ -71,7 +85,14 @@ Test(results, list_says_when_it_leaves_findings_out)
     }
     sample_save(run);
     g_auto(ProcessResult) some = fixture_diffkern(0, "list");
-    assert_contains(fixture_stdout(&some), "the 50 most recent of 51");
+    assert_contains(fixture_stdout(&some), "the first 50 of 51");
+    /* The oldest is the only news. */
+    g_autoptr(GString) others = g_string_new("");
+    for (int id = 2; id <= 51; id++)
+        g_string_append_printf(others, " %d", id);
+    g_auto(ProcessResult) triage = fixture_diffkern(0, "triage%s", others->str);
+    g_auto(ProcessResult) news = fixture_diffkern(0, "list");
+    assert_contains(fixture_stdout(&news), "summary\n1   new ");
     g_auto(ProcessResult) all = fixture_diffkern(0, "list --all");
     assert_contains(fixture_stdout(&all), " k0 ");
     g_auto(ProcessResult) cells = fixture_diffkern(0, "list --cells");
@@ -90,6 +111,7 @@ Test(results, bad_requests_say_what_is_wrong)
         {"diff 1 --sas", "did you mean '--sass'"},
         {"list --db other.db", "other.db: No such file"},
         {"triage 1 7", "there is no finding 7"},
+        {"compare previous latest", "there is no previous run"},
         {"report", "expected -o DIR"},
         {"gc --keep -1", "0 or more"},
     };

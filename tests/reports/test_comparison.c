@@ -52,3 +52,16 @@ Test(comparison, admits_that_nothing_explains_a_change)
     g_auto(ProcessResult) missing = fixture_diffkern(2, "compare 1 9");
     assert_contains(missing.log, "there is no run 9");
 }
+
+Test(comparison, names_the_failures_that_only_one_run_has)
+{
+    sample_save_night(VERDICT_PASS, VERDICT_PASS);
+    g_autoptr(RunRecord) wider = sample_night(VERDICT_PASS, VERDICT_PASS);
+    sample_cell(wider, "rotate", "frontend=llvm@23.1.0", VERDICT_RACE);
+    sample_cell(wider, "saxpy", "frontend=llvm@23.1.0", VERDICT_PASS);
+    sample_save(wider);
+    g_auto(ProcessResult) result = fixture_diffkern(0, "compare previous latest");
+    assert_contains(fixture_stdout(&result), "only in run 2: 2 (rotate, saxpy: llvm@23.1.0).\n"
+                                             "    Of those, failing: 1 (rotate: llvm@23.1.0).\n");
+    assert_contains(fixture_stdout(&result), "but 1 failing cell is in only one run");
+}

@@ -51,6 +51,15 @@ Test(outputs, a_small_grid_shows_every_cell)
                           "   opt 3  race   pass\n");
 }
 
+Test(outputs, an_axis_that_a_kernel_lacks_makes_no_label)
+{
+    g_autoptr(RunRecord) run = sample_run_new();
+    sample_cell(run, "cuda", "", VERDICT_PASS);
+    sample_cell(run, "ir", "bounds=-", VERDICT_PASS);
+    g_autofree char *text = text_of_run(run, &(TextOptions){});
+    assert_contains(text, "cuda  pass\nir    pass\n");
+}
+
 Test(outputs, a_large_grid_keeps_the_axes_that_matter)
 {
     g_autoptr(RunRecord) run = sample_run_new();
@@ -100,6 +109,14 @@ Test(outputs, junit_excuses_only_known_findings)
     g_autofree char *excused = junit_of_run(run, true);
     assert_contains(strict, "<failure type=\"mismatch\"");
     assert_lacks(excused, "<failure");
+}
+
+Test(outputs, junit_of_an_unfinished_run_is_not_green)
+{
+    g_autoptr(RunRecord) run = sample_night(VERDICT_PASS, VERDICT_PASS);
+    run->finished = false;
+    g_autofree char *xml = junit_of_run(run, true);
+    assert_contains(xml, "<testsuites name=\"diffkern\" tests=\"5\" failures=\"0\" errors=\"1\"");
 }
 
 Test(outputs, junit_validates)

@@ -12,6 +12,9 @@ TestSuite(site, .init = fixture_enter_scratch, .fini = fixture_leave_scratch, .t
 static void write_site(void)
 {
     g_autoptr(RunRecord) run = sample_night(VERDICT_MISMATCH, VERDICT_NOT_RUN);
+    CellRecord *wrong = run->cells->pdata[0];
+    g_free(wrong->detail);
+    wrong->detail = g_strdup("at rotate.ptx:16 (kernel.cu:2)");
     sample_cell(run, SAMPLE_HOSTILE, "", VERDICT_COMPILER_CRASH);
     sample_finding(run, SAMPLE_HOSTILE);
     run_record_set_environment(run, "gpu", "<!--<script>");
@@ -51,6 +54,9 @@ static void read_a_finding(Browser *browser)
     browser_expect(
         browser, TEXTS(".changed code"),
         "and.b32 %r2, %r1, 63;|bar.sync 0;|shl.b64 %rd2, %rd1, %r2;|shl.b64 %rd7, %rd6, %r5;");
+    browser_expect(browser, TEXTS(".citations code"),
+                   "rotate.ptx:16|shl.b64 %rd7, %rd6, %r5;|kernel.cu:2|x << (n & 63);");
+    browser_expect(browser, TEXTS(".named code"), "shl.b64 %rd7, %rd6, %r5;");
     browser_expect(browser, TEXTS(".source"), "kernel.cu:2: x << (n & 63);");
     browser_expect(browser, "$$('.same').length", "4");
     browser_run(browser, "$('.fold').click()");
@@ -62,6 +68,7 @@ static void read_a_finding(Browser *browser)
     browser_expect(browser, "location.hash", "#view=all&code=SASS");
     browser_run(browser, "$('[value=Source]').click()");
     browser_expect(browser, TEXTS(".listing span"), "// Rotates.\n|  x << (n & 63);\n");
+    browser_expect(browser, TEXTS(".named"), "  x << (n & 63);\n");
 }
 
 static void read_hostile_text(Browser *browser)

@@ -78,6 +78,8 @@ Test(triage, a_failure_under_another_version_is_new)
     mark("");
     sample_save_night(VERDICT_MISMATCH, VERDICT_MISMATCH);
     assert_state("new");
+    g_auto(ProcessResult) show = fixture_diffkern(0, "show 1");
+    assert_contains(fixture_stdout(&show), "[new under frontend llvm@16.0.6]");
     /* A narrower rerun does not hide what is still outstanding. */
     sample_save_night(VERDICT_MISMATCH, VERDICT_NOT_RUN);
     assert_state("new");
