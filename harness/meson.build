@@ -2,6 +2,7 @@ sources += files(
   'blame/controls.c',
   'blame/evidence.c',
   'blame/findings.c',
+  'blame/hazards.c',
   'blame/rules.c',
   'blame/wording.c',
   'bundle/read.c',

@@ -14,7 +14,7 @@
 
 #define UB_CHECKS                                                                                  \
     "signed-integer-overflow,shift-exponent,integer-divide-by-zero,array-bounds,alignment,"        \
-    "bool,float-cast-overflow"
+    "bool,float-cast-overflow,builtin,unreachable"
 
 typedef struct {
     const Compilation *compilation;
@@ -55,7 +55,10 @@ static GBytes *translation_unit(const Attempt *attempt)
 {
     const Compilation *compilation = attempt->compilation;
     const Source *source = compilation->source;
-    GString *unit = g_string_new("#include <prelude/prelude.h>\n");
+    GString *unit = g_string_new("");
+    if (compilation->request->variant == VARIANT_UB_CHECKS)
+        g_string_append(unit, "#include <prelude/checks.h>\n");
+    g_string_append(unit, "#include <prelude/prelude.h>\n");
     /* The cache key follows only the #include lines that it can see. */
     if (compilation->tool->kind == TOOL_NVRTC)
         g_string_append_printf(unit, "#if 0\n#include <prelude/%s>\n#endif\n",

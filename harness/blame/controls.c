@@ -103,7 +103,8 @@ static void want_for_wrong_result(Inquiry *inquiry)
 
     /* The dearer controls wait until the cheap ones have failed to convict the kernel. */
     Cause cause = attribute(inquiry->evidence, cell).cause;
-    bool suspects_frontend = cause == CAUSE_FRONTEND || cause == CAUSE_SOURCE_UNCHECKED;
+    bool suspects_frontend = cause == CAUSE_FRONTEND || cause == CAUSE_SOURCE_UNCHECKED ||
+                             cause == CAUSE_OTHER_CODE || cause == CAUSE_INLINE_ASM;
     if (suspects_frontend || cause == CAUSE_NO_WITNESS)
         want_other_tools(inquiry, same_ptx, AXIS_FRONTEND);
     if (suspects_frontend)

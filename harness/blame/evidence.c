@@ -78,8 +78,10 @@ FaultKind cell_fault_kind(const CellRecord *cell)
         return FAULT_TRAP;
     if (g_str_has_prefix(cell->detail, "an uninitialised"))
         return FAULT_UNINITIALISED;
-    bool is_outside = g_str_has_prefix(cell->detail, "an out-of-bounds");
-    return is_outside && strstr(cell->detail, " at the stack") ? FAULT_PAST_STACK : FAULT_OTHER;
+    /* An optimiser turns a local array that nothing writes into a constant of this name. */
+    bool is_local = strstr(cell->detail, " at the stack") || strstr(cell->detail, " at __const_");
+    return is_local && g_str_has_prefix(cell->detail, "an out-of-bounds") ? FAULT_PAST_STACK
+                                                                          : FAULT_OTHER;
 }
 
 bool evidence_has_control(const Evidence *evidence, const CellRecord *cell, Variant variant)

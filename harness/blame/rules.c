@@ -1,6 +1,7 @@
 /* The rules of blame. For each failing cell, the first that matches decides. A compiler is accused
  * only when a build that differs in nothing but that compiler is right on the same inputs. */
 #include "harness/blame/evidence.h"
+#include "harness/blame/hazards.h"
 
 enum {
     FRONTEND_AXES = AXIS_BIT(AXIS_FRONTEND) | AXIS_BIT(AXIS_OPT),
@@ -223,9 +224,31 @@ static const CellRecord *passing_at(const Evidence *evidence, Axes axes, Variant
     return cell && cell->verdict == VERDICT_PASS ? cell : nullptr;
 }
 
+static bool passes_on_same_code(const CellRecord *peer, const CellRecord *cell)
+{
+    unsigned apart = same_family(peer, cell) ? 0 : HAZARD_BY_FAMILY;
+    if (cells_differ_on(peer, cell) & AXIS_BIT(AXIS_FRONTEND))
+        apart |= HAZARD_BY_RELEASE | HAZARD_BY_TARGET;
+    return passes(peer, cell) && !((peer->flags | cell->flags) & apart);
+}
+
+static bool passes_optimised(const CellRecord *peer, const CellRecord *cell)
+{
+    return passes(peer, cell) && !cell_is_unoptimised(peer);
+}
+
 static Attribution accuse_frontend(const Evidence *evidence, const CellRecord *cell,
                                    const CellRecord *right)
 {
+    if (!passes_on_same_code(right, cell)) {
+        const CellRecord *alike = find_peer(evidence, cell, FRONTEND_AXES, passes_on_same_code);
+        if (!alike)
+            return (Attribution){CAUSE_OTHER_CODE, right};
+        right = alike;
+    }
+    if (cell->flags & HAZARD_BAD_ASM ||
+        (cell->flags & HAZARD_ASM && !find_peer(evidence, cell, FRONTEND_AXES, passes_optimised)))
+        return (Attribution){CAUSE_INLINE_ASM, right};
     bool is_unchecked = evidence->language == LANGUAGE_CUDA &&
                         !evidence_has_control(evidence, cell, VARIANT_UB_CHECKS);
     return (Attribution){is_unchecked ? CAUSE_SOURCE_UNCHECKED : CAUSE_FRONTEND, right};

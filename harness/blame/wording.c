@@ -43,7 +43,8 @@ static const CauseInfo causes[] = {
     [CAUSE_UNDEFINED_BEHAVIOUR] =
         {BLAME_KERNEL, .headline = "undefined behaviour in the source",
          .reason = "With clang's checks (for signed overflow, oversized shifts, division by zero, "
-                   "array bounds, alignment, bad bools and floats that do not fit an integer), "
+                   "array bounds, alignment, bad bools, floats that do not fit an integer, false "
+                   "assumptions, __builtin_clz(0) and an overlapping memcpy), "
                    "the kernel traps on these inputs under {}. A compiler may do anything "
                    "with such code."},
     [CAUSE_UNOPTIMISED_FAIL] =
@@ -102,6 +103,19 @@ static const CauseInfo causes[] = {
              "may land unseen on a neighbour, so their passing proves nothing. Index the local "
              "array through the checked accessor of the device header to decide.",
          .flags = " --bounds on", .widened = EVERY_FRONTEND | AXIS_BIT(AXIS_BOUNDS)},
+    [CAUSE_OTHER_CODE] =
+        {BLAME_UNKNOWN,
+         .reason = "The build by {} is right, but it may be of other code: the source asks which "
+                   "compiler or target it is built for. If it still fails once every compiler "
+                   "takes the same branches, the front end is at fault.",
+         .widened = EVERY_FRONTEND},
+    [CAUSE_INLINE_ASM] =
+        {BLAME_UNKNOWN,
+         .reason = "The build by {} is right, but the source's inline assembly may not tell an "
+                   "optimiser all that it does. Check that no statement writes an input operand, "
+                   "and that each is volatile if it passes a carry on. If so, other releases may "
+                   "tell.",
+         .prepare = "diffkern toolchain install llvm@14 llvm", .widened = EVERY_FRONTEND},
     [CAUSE_SOURCE_UNCHECKED] =
         {BLAME_UNKNOWN,
          .reason = "The PTX is wrong in the emulator, and that of {} is right. But the checks for "

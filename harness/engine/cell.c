@@ -1,6 +1,7 @@
 /* One cell, from source to verdict. */
 #include <string.h>
 
+#include "harness/blame/hazards.h"
 #include "harness/engine/session.h"
 #include "toolchains/ptx_text.h"
 
@@ -167,6 +168,7 @@ bool cell_evaluate(Session *session, Sample *sample, CellRecord *cell, const Rul
     if (!ptx || !accept_build(session, cell, STAGE_FRONTEND, ptx))
         return ptx != nullptr;
     cell->ptx = ptx->hash;
+    cell->flags |= hazards_of_build(session->hazards, ptx->output, cell->axes.value[AXIS_ARCH]);
     publish(session, ptx->output);
 
     const Build *cubin = nullptr;

@@ -1,4 +1,5 @@
 /* Scheduling a session's cells over the engine's threads. */
+#include "harness/blame/hazards.h"
 #include "harness/engine/session.h"
 #include "support/error.h"
 #include "support/interrupt.h"
@@ -83,6 +84,7 @@ Session *session_new(Engine *engine, const Plan *plan)
     session->engine = engine;
     session->plan = plan;
     session->builds = memo_new();
+    session->hazards = hazards_of_source(plan->job->source);
     session->kept = g_hash_table_new_full(nullptr, nullptr, nullptr, (GDestroyNotify)sample_free);
     session->rulings =
         g_hash_table_new_full(nullptr, nullptr, nullptr, (GDestroyNotify)ruling_free);

@@ -17,6 +17,7 @@ struct Session {
     Engine *engine;
     const Plan *plan;
     Memo *builds;
+    unsigned hazards; /* of the source */
 
     GMutex lock; /* over all that follows */
     GCond progressed;

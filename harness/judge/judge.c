@@ -190,12 +190,22 @@ static bool wrote_poison(const Comparison *comparison, size_t index)
            !column_is_written(&comparison->actual, index);
 }
 
+/* With no reference, the donor's very bits show only that both ran under one schedule. All of an
+ * output has this mark, or none of it. */
+static bool hangs_on_order(const Comparison *comparison)
+{
+    return comparison->rule == rule_by_donor && !comparison->reference.nearest.bits &&
+           comparison->bounds->marks[0] & MARK_ORDER;
+}
+
 static Ruling rule_element(const Comparison *comparison, size_t index)
 {
     if (!column_same(&comparison->actual, &comparison->target, index))
         return comparison->rule(comparison, index);
     if (wrote_poison(comparison, index))
         return RULING_WRONG;
+    if (hangs_on_order(comparison))
+        return RULING_ORDER;
     bool narrow = comparison->agreement.loses_precision && !comparison->reference.nearest.bits &&
                   comparison->bounds->marks[index] & MARK_NARROW;
     return narrow ? RULING_NARROW : RULING_RIGHT;
@@ -206,7 +216,7 @@ static bool block_is_right(const Comparison *comparison, size_t first)
     const Column *actual = &comparison->actual, *target = &comparison->target;
     size_t size = value_size(actual->type);
     if (first + SCAN_BLOCK > MIN(actual->written, target->written) ||
-        comparison->agreement.loses_precision)
+        comparison->agreement.loses_precision || hangs_on_order(comparison))
         return false;
     if (memcmp((const char *)actual->data + first * size, (const char *)target->data + first * size,
                SCAN_BLOCK * size) == 0)

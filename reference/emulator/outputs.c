@@ -44,12 +44,30 @@ static void report_undefined(Machine *machine, const Region *region, uint64_t of
                  offset / size, is_known ? store->story : "");
 }
 
+/* Nothing judges an input, so a store there would go unseen. */
+static void check_unchanged(Machine *machine, const Region *region, const Buffer *buffer)
+{
+    const uint8_t *initial = g_bytes_get_data(buffer->initial, nullptr);
+    if (machine->failure.detail || region->size_bytes == 0 ||
+        memcmp(region->bytes, initial, region->size_bytes) == 0)
+        return;
+    uint64_t at = 0;
+    while (region->bytes[at] == initial[at])
+        at++;
+    machine_fail(machine, VERDICT_FAULT,
+                 "a write to the input %s[%" PRIu64 "]; if that is meant, give it the role 'inout' "
+                 "or 'scratch'",
+                 region->name, at / value_size(buffer->type));
+}
+
 void outputs_check(Machine *machine)
 {
     const GPtrArray *buffers = machine->workload->buffers;
     for (guint i = 0; i < buffers->len; i++) {
         const Buffer *buffer = buffers->pdata[i];
         Region *region = region_of(machine, i);
+        if (region->is_input)
+            check_unchanged(machine, region, buffer);
         if (!region->is_output || !region->tainted)
             continue;
         size_t size = value_size(buffer->type);

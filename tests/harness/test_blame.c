@@ -1,6 +1,7 @@
 /* The rules of blame, on cells written out by hand. A row is "FRONTEND OPT PLACE VERDICT
  * [MARK...]", where PLACE is "emu" or a ptxas version and level such as "12.4/3". */
 #include "harness/blame/blame.h"
+#include "harness/blame/hazards.h"
 #include "reports/json.h"
 #include "tests/common/fixture.h"
 #include "tests/common/kernels.h"
@@ -12,7 +13,9 @@ static void apply_mark(CellRecord *cell, const char *mark)
         unsigned flag;
     } flags[] = {{"control", CELL_CONTROL},    {"anchored", CELL_ANCHORED},
                  {"anchor", CELL_IS_ANCHOR},   {"agrees", CELL_AGREES_WITH_DONOR},
-                 {"hosts", CELL_HOSTS_DIFFER}, {"narrow", CELL_LOSES_PRECISION}};
+                 {"hosts", CELL_HOSTS_DIFFER}, {"narrow", CELL_LOSES_PRECISION},
+                 {"asm", HAZARD_ASM},          {"family", HAZARD_BY_FAMILY},
+                 {"target", HAZARD_BY_TARGET}};
     g_auto(GStrv) pair = g_strsplit(mark, "=", 2);
     for (size_t i = 0; i < G_N_ELEMENTS(flags); i++)
         cell->flags |= strcmp(flags[i].name, mark) == 0 ? flags[i].flag : 0;
@@ -204,6 +207,52 @@ Test(blame, what_could_excuse_a_front_end_makes_it_unknown)
     check("llvm@19 0 emu hang; llvm@19 3 emu pass", "hang unknown", "more time");
 }
 
+Test(blame, a_build_of_other_branches_is_no_witness)
+{
+    check("nvrtc@13 3 emu mismatch family; llvm@19 3 emu pass family", "mismatch unknown",
+          "other code");
+    check("llvm@14 3 emu mismatch family; llvm@19 3 emu pass family", "mismatch frontend", nullptr);
+    check("llvm@19 3 emu mismatch; llvm@14 3 emu pass target", "mismatch unknown", "other code");
+    check("llvm@14 3 emu mismatch target; llvm@19 3 emu pass; llvm@14 0 emu pass target",
+          "mismatch frontend", nullptr);
+}
+
+Test(blame, inline_assembly_needs_an_optimised_witness)
+{
+    check("llvm@19 3 emu mismatch asm; llvm@19 0 emu pass asm", "mismatch unknown", "inline");
+    check("llvm@14 3 emu mismatch asm; llvm@19 3 emu pass asm", "mismatch frontend", nullptr);
+}
+
+Test(blame, hazards_are_read_from_code_and_not_from_comments)
+{
+    static const struct {
+        const char *text;
+        unsigned hazards;
+    } cases[] = {
+        {"// asm\n#ifdef __CUDA_ARCH__\nchar s[] = \"__clang__\", plasma;\n#endif\n", 0},
+        {"#define ADD asm volatile(\"\")\n", HAZARD_ASM},
+        {"asm(\"add.cc.u32 %0, %2, 1;\" \"addc.u32 %1, 0, 0;\" : \"=r\"(a), \"=r\"(n::b) : "
+         "\"r\"(c));"
+         "asm volatile(\"bar.sync %0, 32;\" :: \"r\"(1));",
+         HAZARD_ASM},
+        {"asm(\"add.cc.u32 %0, %0, 1;\" : \"+r\"(a));", HAZARD_ASM | HAZARD_BAD_ASM},
+        {"asm volatile(\"not.b32 %0, %1;\\n\\tnot.b32 %1, %0;\" : \"=r\"(a) : \"r\"(b));",
+         HAZARD_ASM | HAZARD_BAD_ASM},
+        {"#ifndef __CUDACC_RTC__\n#endif\n", HAZARD_BY_FAMILY},
+        {"#if __CUDACC_VER_MAJOR__ > 11\n#endif\n", HAZARD_BY_RELEASE},
+        {"#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900\n#endif\n", HAZARD_BY_TARGET},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Source) source = source_new(
+            LANGUAGE_CUDA, "k.cu", g_bytes_new_static(cases[i].text, strlen(cases[i].text)));
+        cr_assert_eq(hazards_of_source(source), cases[i].hazards, "%s", cases[i].text);
+    }
+    const char text[] = ".version 7.0\n.target sm_86\n";
+    g_autoptr(GBytes) ptx = g_bytes_new_static(text, strlen(text));
+    cr_assert_eq(hazards_of_build(HAZARD_BY_TARGET, ptx, "sm_90"), HAZARD_BY_TARGET);
+    cr_assert_eq(hazards_of_build(HAZARD_BY_TARGET, ptx, "sm_86"), 0);
+}
+
 Test(blame, says_when_the_source_checks_could_not_run)
 {
     check("nvrtc@13 3 emu mismatch; nvrtc@13 0 emu pass; llvm@19 0 emu compile-error ub-checks",
@@ -313,6 +362,18 @@ Test(blame_source, undefined_source_that_one_compiler_hides_accuses_no_other)
         {"float f = 1e10f; out[t] = in[t] + ((int)f == 0x7fffffff);", "fault", "kernel"},
         {"auto f = [](unsigned x) -> unsigned { if (x & 1) return 1; }; out[t] = in[t] + f(in[t]);",
          "fault", "unknown"},
+        {"unsigned v = in[t]; __builtin_assume(v < 9); out[t] = v < 9 ? 1 : v + 1;", "fault",
+         "kernel"},
+        {"unsigned v = in[t]; if (v > 8) __builtin_unreachable(); out[t] = v < 9 ? 1 : v + 1;",
+         "fault", "kernel"},
+        {"unsigned a[3] = {0, 1, 2}; memcpy(a + 1, a, 8); out[t] = in[t] + a[2];", "fault",
+         "kernel"},
+        {"out[t] = in[t] + 1; const_cast<unsigned *>(in)[t] = 0;", "fault", "kernel"},
+        {"unsigned a = in[t], r; asm(\"add.s32 %1, %1, 1; mov.b32 %0, %1;\" : \"=r\"(r) : "
+         "\"r\"(a)); "
+         "out[t] = in[t] + r - a;",
+         "mismatch", "unknown"},
+        {"out[t] = in[t];\n#ifdef __clang__\nout[t]++;\n#endif\n", "mismatch", "unknown"},
     };
     kernels_require_frontends("llvm@19,nvrtc");
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {

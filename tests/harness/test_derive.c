@@ -264,6 +264,15 @@ Test(derive, atomics_may_add_in_any_order_but_must_add_everything)
     assert_verdict(one_short, VERDICT_MISMATCH);
 }
 
+Test(derive, the_donors_own_order_is_no_reference)
+{
+    const char *append = "ld.param.u64 %out, [out]; atom.exch.b32 %r, [%out], %a; ret;";
+    start(VALUE_F32);
+    derive(FP_STRICT, append);
+    assert_verdict(append, VERDICT_UNSUPPORTED);
+    cr_assert(judgement.depends_on_order);
+}
+
 /* In every eighth thread the product is compared with its own rounded value. */
 #define CLOSE_CALL "and.b32 %k, %j, 7; setp.eq.u32 %p, %k, 0; @%p mul.rn.T %c, %a, %b;"
 #define STEP_BY_BRANCH "setp.gt.T %p, %r, 0.0; mov.T %r, 1.0; @%p bra done; mov.T %r, 2.0; done:"
