@@ -13,7 +13,12 @@ const char *describe_plural(uint64_t count)
 
 char *describe_printable(const char *text)
 {
-    g_autofree char *valid = g_utf8_make_valid(text ? text : "", -1);
+    const char *end = text ?: "";
+    while (g_ascii_isprint(*end))
+        end++;
+    if (!*end)
+        return g_strdup(text ?: "");
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
     GString *clean = g_string_sized_new(strlen(valid));
     for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
         gunichar letter = g_utf8_get_char(at);

@@ -166,25 +166,6 @@ json_t *json_of_environment(const RunRecord *run)
     return object;
 }
 
-static void put_cells(json_t *object, const RunRecord *run)
-{
-    json_t *cells = json_array();
-    json_t *controls = json_array();
-    g_autoptr(GHashTable) findings = run_record_index_findings(run);
-    for (guint i = 0; i < run->cells->len; i++) {
-        const CellRecord *cell = run->cells->pdata[i];
-        bool is_control = cell->flags & CELL_CONTROL;
-        if (!is_control && !cell_record_is_listed(cell))
-            continue;
-        const FindingRecord *finding = g_hash_table_lookup(findings, cell);
-        json_t *entry = json_of_cell(cell);
-        put_id(entry, "finding", finding ? finding->id : 0);
-        json_array_append_new(is_control ? controls : cells, entry);
-    }
-    json_object_set_new(object, "cells", cells);
-    json_object_set_new(object, "controls", controls);
-}
-
 json_t *json_of_run_header(const RunRecord *run)
 {
     json_t *object = json_object();
@@ -209,7 +190,7 @@ json_t *json_of_run_summary(const RunSummary *run)
                      "passed", run->passed, "not_run", run->not_run, "findings", run->findings);
 }
 
-json_t *json_of_run(const RunRecord *run)
+static json_t *json_without_cells(const RunRecord *run)
 {
     json_t *object = json_of_run_header(run);
     unsigned counts[VERDICT_COUNT];
@@ -223,12 +204,55 @@ json_t *json_of_run(const RunRecord *run)
     json_object_set_new(object, "caveats", json_of_texts(caveats));
     json_object_set_new(object, "findings", json_of_findings(run->findings));
     json_object_set_new(object, "fixed", json_of_findings(run->fixed));
-    put_cells(object, run);
     return object;
+}
+
+static constexpr size_t PRINT_FLAGS = JSON_INDENT(1) | JSON_REAL_PRECISION(9);
+
+/* Jansson writes a few bytes at a time, and a lock for each would cost more than the rest. */
+static int write_unlocked(const char *text, size_t size, void *stream)
+{
+    return fwrite_unlocked(text, 1, size, stream) == size ? 0 : -1;
 }
 
 void json_print(const json_t *json, FILE *stream)
 {
-    json_dumpf(json, stream, JSON_INDENT(1) | JSON_REAL_PRECISION(9));
+    flockfile(stream);
+    json_dump_callback(json, write_unlocked, stream, PRINT_FLAGS);
+    funlockfile(stream);
     fputc('\n', stream);
+}
+
+/* One a line, and one in memory at a time. */
+static void print_cells(const RunRecord *run, GHashTable *findings, bool controls, FILE *stream)
+{
+    const char *separator = "\n  ";
+    fprintf(stream, ",\n \"%s\": [", controls ? "controls" : "cells");
+    flockfile(stream);
+    for (guint i = 0; i < run->cells->len; i++) {
+        const CellRecord *cell = run->cells->pdata[i];
+        if (controls ? !(cell->flags & CELL_CONTROL) : !cell_record_is_listed(cell))
+            continue;
+        const FindingRecord *finding = g_hash_table_lookup(findings, cell);
+        g_autoptr(json_t) entry = json_of_cell(cell);
+        put_id(entry, "finding", finding ? finding->id : 0);
+        fputs(separator, stream);
+        json_dump_callback(entry, write_unlocked, stream, 0);
+        separator = ",\n  ";
+    }
+    funlockfile(stream);
+    fputs(*separator == ',' ? "\n ]" : "]", stream);
+}
+
+void json_print_run(const RunRecord *run, json_t *more, FILE *stream)
+{
+    g_autoptr(json_t) head = json_without_cells(run);
+    if (more)
+        json_object_update(head, more);
+    g_autofree char *members = json_dumps(head, PRINT_FLAGS | JSON_EMBED);
+    fprintf(stream, "{%s", g_strchomp(members));
+    g_autoptr(GHashTable) findings = run_record_index_findings(run);
+    print_cells(run, findings, false, stream);
+    print_cells(run, findings, true, stream);
+    fputs("\n}\n", stream);
 }

@@ -8,7 +8,6 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
-json_t *json_of_run(const RunRecord *run);
 json_t *json_of_run_summary(const RunSummary *run);
 json_t *json_of_finding(const FindingRecord *finding);
 json_t *json_of_findings(const GPtrArray *findings);
@@ -29,3 +28,6 @@ void json_put_integer(json_t *object, const char *key, int64_t value);
 
 /* Indented, with a final newline. */
 void json_print(const json_t *json, FILE *stream);
+
+/* The whole run as one object, with the keys of `more`, which may be null. */
+void json_print_run(const RunRecord *run, json_t *more, FILE *stream);

@@ -30,17 +30,35 @@ char *pen_finish(Pen *pen)
     return g_string_free(g_steal_pointer(&pen->text), FALSE);
 }
 
-void pen_write(Pen *pen, Ink ink, const char *format, ...)
+static char *G_GNUC_PRINTF(1, 0) format_printable(const char *format, va_list args)
 {
-    va_list args;
-    va_start(args, format);
+    if (strcmp(format, "%s") == 0)
+        return describe_printable(va_arg(args, const char *));
     g_autofree char *raw = g_strdup_vprintf(format, args);
-    va_end(args);
-    g_autofree char *text = describe_printable(raw);
+    return describe_printable(raw);
+}
+
+static void write_printable(Pen *pen, Ink ink, const char *text)
+{
     if (pen->options.colour && ink != INK_PLAIN && *text)
         g_string_append_printf(pen->text, "\033[%sm%s\033[0m", ink_codes[ink], text);
     else
         g_string_append(pen->text, text);
+}
+
+static void write_spaces(Pen *pen, unsigned count)
+{
+    g_string_set_size(pen->text, pen->text->len + count);
+    memset(pen->text->str + pen->text->len - count, ' ', count);
+}
+
+void pen_write(Pen *pen, Ink ink, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *text = format_printable(format, args);
+    va_end(args);
+    write_printable(pen, ink, text);
 }
 
 /* How much of `text` goes on a line with `room` bytes: up to a newline, or whole words. */
@@ -67,7 +85,7 @@ static void write_wrapped(Pen *pen, unsigned indent, Ink ink, const char *text)
         text += length + (text[length] != '\0');
         if (!*text)
             return;
-        pen_write(pen, INK_PLAIN, "%*s", (int)indent, "");
+        write_spaces(pen, indent);
     }
 }
 
@@ -75,7 +93,7 @@ void pen_paragraph(Pen *pen, unsigned indent, Ink ink, const char *text)
 {
     if (!text || !*text)
         return;
-    pen_write(pen, INK_PLAIN, "%*s", (int)indent, "");
+    write_spaces(pen, indent);
     write_wrapped(pen, indent, ink, text);
 }
 
@@ -130,7 +148,8 @@ Ink pen_state_ink(FindingState state)
 }
 
 typedef struct {
-    char *text;
+    const char *text;
+    unsigned width;
     Ink ink;
 } Place;
 
@@ -138,38 +157,38 @@ struct Table {
     unsigned columns;
     unsigned *widths;
     GArray *places; /* Place */
+    GStringChunk *texts;
 };
 
 Table *table_new(unsigned columns)
 {
     Table *table = g_new(Table, 1);
-    *table = (Table){columns, g_new0(unsigned, columns), g_array_new(FALSE, FALSE, sizeof(Place))};
+    *table = (Table){columns, g_new0(unsigned, columns), g_array_new(FALSE, FALSE, sizeof(Place)),
+                     g_string_chunk_new(4096)};
     return table;
 }
 
 void table_free(Table *table)
 {
-    for (guint i = 0; i < table->places->len; i++)
-        g_free(g_array_index(table->places, Place, i).text);
+    g_string_chunk_free(table->texts);
     g_array_unref(table->places);
     g_free(table->widths);
     g_free(table);
-}
-
-static unsigned text_width(const char *text)
-{
-    return (unsigned)g_utf8_strlen(text, -1);
 }
 
 void table_add(Table *table, Ink ink, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    g_autofree char *raw = g_strdup_vprintf(format, args);
+    g_autofree char *text = format_printable(format, args);
     va_end(args);
-    Place place = {g_strdelimit(describe_printable(raw), "\n\t", ' '), ink};
+    Place place = {"", 0, ink};
+    if (*text) {
+        place.text = g_string_chunk_insert(table->texts, g_strdelimit(text, "\n\t", ' '));
+        place.width = (unsigned)g_utf8_strlen(text, -1);
+    }
     unsigned *width = &table->widths[table->places->len % table->columns];
-    *width = MAX(*width, text_width(place.text));
+    *width = MAX(*width, place.width);
     g_array_append_val(table->places, place);
 }
 
@@ -190,12 +209,12 @@ static void write_band(const Table *table, Pen *pen, unsigned indent, unsigned r
             if (column >= repeated && column < first)
                 continue;
             if (*place->text) {
-                pen_write(pen, INK_PLAIN, "%*s", (int)owed, "");
-                pen_write(pen, place->ink, "%s", place->text);
+                write_spaces(pen, owed);
+                write_printable(pen, place->ink, place->text);
                 owed = 0;
                 is_blank = false;
             }
-            owed += column_span(table, column) - text_width(place->text);
+            owed += column_span(table, column) - place->width;
         }
         if (!is_blank)
             g_string_append_c(pen->text, '\n');

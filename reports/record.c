@@ -113,6 +113,7 @@ RunRecord *run_record_new(void)
     RunRecord *run = g_new0(RunRecord, 1);
     run->environment = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     run->kernels = g_ptr_array_new_with_free_func(kernel_record_free);
+    run->kernels_by_name = g_hash_table_new(g_str_hash, g_str_equal);
     run->cells = g_ptr_array_new_with_free_func((GDestroyNotify)cell_record_free);
     run->findings = g_ptr_array_new_with_free_func((GDestroyNotify)finding_record_free);
     run->fixed = g_ptr_array_new_with_free_func((GDestroyNotify)finding_record_free);
@@ -124,16 +125,13 @@ void run_record_add_kernel(RunRecord *run, const char *name, const char *selecto
     KernelRecord *kernel = g_new(KernelRecord, 1);
     *kernel = (KernelRecord){g_intern_string(name), g_strdup(selector), source};
     g_ptr_array_add(run->kernels, kernel);
+    if (name && !run_record_kernel(run, name))
+        g_hash_table_insert(run->kernels_by_name, (gpointer)kernel->name, kernel);
 }
 
 const KernelRecord *run_record_kernel(const RunRecord *run, const char *name)
 {
-    for (guint i = 0; i < run->kernels->len; i++) {
-        const KernelRecord *kernel = run->kernels->pdata[i];
-        if (strcmp(kernel->name, name) == 0)
-            return kernel;
-    }
-    return nullptr;
+    return name ? g_hash_table_lookup(run->kernels_by_name, name) : nullptr;
 }
 
 unsigned run_record_count(const RunRecord *run, unsigned counts[VERDICT_COUNT])
@@ -206,6 +204,7 @@ void run_record_free(RunRecord *run)
         return;
     g_free(run->command);
     g_hash_table_unref(run->environment);
+    g_hash_table_unref(run->kernels_by_name);
     g_ptr_array_unref(run->kernels);
     g_ptr_array_unref(run->findings);
     g_ptr_array_unref(run->fixed);

@@ -180,7 +180,8 @@ typedef struct {
     /* String to string: "diffkern", "host", "os", "cpu", "gpu", "driver", and for each tool its
      * family@version to its hash. */
     GHashTable *environment;
-    GPtrArray *kernels;  /* KernelRecord */
+    GPtrArray *kernels; /* KernelRecord; only run_record_add_kernel changes it */
+    GHashTable *kernels_by_name;
     GPtrArray *cells;    /* CellRecord */
     GPtrArray *findings; /* FindingRecord */
     GPtrArray *fixed;    /* FindingRecord without cells: those this run fixed; set by the store */

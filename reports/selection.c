@@ -30,11 +30,6 @@ GPtrArray *selection_by_kernel(const GPtrArray *cells)
     return groups;
 }
 
-static int compare_values(gconstpointer a, gconstpointer b)
-{
-    return axis_value_compare(*(const char *const *)a, *(const char *const *)b);
-}
-
 GPtrArray *selection_values(const GPtrArray *cells, Axis axis, bool with_none)
 {
     GPtrArray *values = g_ptr_array_new();
@@ -44,7 +39,7 @@ GPtrArray *selection_values(const GPtrArray *cells, Axis axis, bool with_none)
         if ((value || with_none) && g_hash_table_add(seen, value))
             g_ptr_array_add(values, value);
     }
-    g_ptr_array_sort(values, compare_values);
+    g_ptr_array_sort(values, axis_value_sort_func);
     return values;
 }
 

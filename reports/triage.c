@@ -184,11 +184,6 @@ static bool includes(GPtrArray *values, const char *value)
            g_ptr_array_find_with_equal_func(values, "*", g_str_equal, nullptr);
 }
 
-static int compare_values(gconstpointer a, gconstpointer b)
-{
-    return axis_value_compare(*(const char *const *)a, *(const char *const *)b);
-}
-
 /* The values of one axis under which the finding fails, and that `recorded` lacks. */
 static GPtrArray *unrecorded_values(const FindingRecord *finding, int axis, GPtrArray *recorded)
 {
@@ -198,7 +193,7 @@ static GPtrArray *unrecorded_values(const FindingRecord *finding, int axis, GPtr
         if (!includes(recorded, failing->pdata[i]) && !includes(values, failing->pdata[i]))
             g_ptr_array_add(values, failing->pdata[i]);
     }
-    g_ptr_array_sort(values, compare_values);
+    g_ptr_array_sort(values, axis_value_sort_func);
     return values;
 }
 
@@ -266,7 +261,7 @@ static void mark_axis(Triage *triage, const char *group, const FindingRecord *fi
 {
     g_autoptr(GPtrArray) values = recorded_values(triage, group, axis) ?: g_ptr_array_new();
     g_ptr_array_extend_and_steal(values, unrecorded_values(finding, axis, values));
-    g_ptr_array_sort(values, compare_values);
+    g_ptr_array_sort(values, axis_value_sort_func);
     g_ptr_array_add(values, nullptr);
     g_autofree char *list = g_strjoinv(", ", (char **)values->pdata);
     set_text(triage, group, axis_table[axis].key, list);

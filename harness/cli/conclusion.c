@@ -166,10 +166,7 @@ static int exit_status(const Conclusion *conclusion, const RunRecord *run, GErro
 static void print_run(const Conclusion *conclusion, const RunRecord *run)
 {
     if (conclusion->json) {
-        g_autoptr(json_t) json = json_of_run(run);
-        if (conclusion->more_json)
-            json_object_update(json, conclusion->more_json);
-        json_print(json, stdout);
+        json_print_run(run, conclusion->more_json, stdout);
         return;
     }
     struct winsize window = {};

@@ -201,8 +201,7 @@ static bool list_cells(Store *store, const ListOptions *options, const ResultsOp
     if (!run || !results_apply_triage(results, run, error))
         return false;
     if (results->json) {
-        g_autoptr(json_t) json = json_of_run(run);
-        json_print(json, stdout);
+        json_print_run(run, nullptr, stdout);
     } else {
         g_autoptr(GPtrArray) listed = selection_listed(run);
         print_cells(options->all ? run->cells : listed, results);

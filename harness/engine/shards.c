@@ -33,7 +33,7 @@ GBytes *shards_list_others(RunRecord *run, const GPtrArray *others)
 typedef struct {
     const GPtrArray *shards;
     RunRecord *run;
-    GHashTable *cells; /* by cell_key, into run->cells */
+    GHashTable *cells; /* the run_record_index_cells of `run` */
     GPtrArray *blobs;
     GHashTable *copied; /* the hashes of `blobs` */
 } Merge;
@@ -47,12 +47,6 @@ static void merge_clear(Merge *merge)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Merge, merge_clear)
 
-static char *cell_key(const CellRecord *cell)
-{
-    g_autofree char *flags = axes_to_flags(&cell->axes);
-    return g_strconcat(variant_names[cell->variant], flags, " ", cell->kernel, nullptr);
-}
-
 static bool same_cell(const CellRecord *a, const CellRecord *b)
 {
     return a && b && a->kernel == b->kernel && a->variant == b->variant &&
@@ -62,14 +56,14 @@ static bool same_cell(const CellRecord *a, const CellRecord *b)
 /* One shard's control can be another's requested cell. It is kept once, with the better result. */
 static void add_cell(Merge *merge, const CellRecord *cell)
 {
-    char *key = cell_key(cell);
-    CellRecord *kept = g_hash_table_lookup(merge->cells, key);
+    CellRecord *kept = g_hash_table_lookup(merge->cells, cell);
     if (!kept) {
         kept = cell_record_new(cell->kernel, &cell->axes);
+        kept->variant = cell->variant;
         kept->flags = CELL_CONTROL;
         g_ptr_array_add(merge->run->cells, kept);
+        g_hash_table_add(merge->cells, kept);
     }
-    g_hash_table_insert(merge->cells, key, kept);
     unsigned control = kept->flags & cell->flags & CELL_CONTROL;
     bool is_requested = !(cell->flags & CELL_CONTROL);
     bool is_empty = kept->verdict == VERDICT_NOT_RUN && hash_is_none(kept->ptx) && !kept->detail;
@@ -83,9 +77,14 @@ static void add_cell(Merge *merge, const CellRecord *cell)
     kept->flags = (kept->flags & ~(unsigned)CELL_CONTROL) | control;
 }
 
+static gboolean is_same_hash(const void *a, const void *b)
+{
+    return hash_equal(*(const Hash *)a, *(const Hash *)b);
+}
+
 static bool copy_blob(Merge *merge, const Shard *shard, Hash hash, GError **error)
 {
-    if (hash_is_none(hash) || !g_hash_table_add(merge->copied, g_strdup(hash_hex(hash).text)))
+    if (hash_is_none(hash) || !g_hash_table_add(merge->copied, g_memdup2(&hash, sizeof hash)))
         return true;
     GBytes *blob = store_load_blob(shard->store, hash, error);
     if (blob)
@@ -204,12 +203,25 @@ static bool add_evidence(const Merge *merge, FindingRecord *finding, GError **er
     return true;
 }
 
+static bool has_only_passes(const GPtrArray *cells)
+{
+    for (guint i = 0; i < cells->len; i++) {
+        const CellRecord *cell = cells->pdata[i];
+        if (cell->verdict != VERDICT_PASS && !cell_record_is_built(cell))
+            return false;
+    }
+    return true;
+}
+
 static bool judge_kernel(Merge *merge, GPtrArray *cells, GError **error)
 {
     const KernelRecord *kernel =
         run_record_kernel(merge->run, ((const CellRecord *)cells->pdata[0])->kernel);
     if (!kernel)
         return true; /* only a lost shard had it */
+    blame_settle(cells);
+    if (has_only_passes(cells))
+        return true;
     const Shard *const *holder = (const Shard *const *)merge->shards->pdata;
     while (!run_record_kernel((*holder)->run, kernel->name))
         holder++;
@@ -217,7 +229,6 @@ static bool judge_kernel(Merge *merge, GPtrArray *cells, GError **error)
     g_autoptr(Source) source = stored ? source_deserialise(stored, error) : nullptr;
     if (!source)
         return false;
-    blame_settle(cells);
     guint first = merge->run->findings->len;
     g_ptr_array_extend_and_steal(merge->run->findings,
                                  blame_findings(cells, source->language, kernel->selector));
@@ -290,14 +301,14 @@ static bool gather(Merge *merge, GError **error)
 
 RunRecord *shards_merge(Store *store, const GPtrArray *shards, GError **error)
 {
+    RunRecord *run = run_record_new(), *merged = nullptr;
     g_auto(Merge) merge = {
         .shards = shards,
-        .run = run_record_new(),
-        .cells = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr),
+        .run = run,
+        .cells = run_record_index_cells(run),
         .blobs = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref),
-        .copied = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr),
+        .copied = g_hash_table_new_full(g_int64_hash, is_same_hash, g_free, nullptr),
     };
-    RunRecord *run = merge.run, *merged = nullptr;
     if (!gather(&merge, error))
         return nullptr;
     run_record_set_environment(run, RUN_ORIGIN_KEY, hash_hex(origin_of(shards)).text);

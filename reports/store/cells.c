@@ -1,4 +1,6 @@
 /* Rows of `cells`, and the `configs` that hold their axis values. */
+#include <string.h>
+
 #include "reports/store/sql.h"
 
 /* A config is every axis before the seed, and then the variant. */
@@ -64,11 +66,29 @@ CellRecord *cells_read(Store *store, sqlite3_stmt *rows)
     return cell;
 }
 
+/* Axis values are interned, so their addresses stand for them. */
+static guint hash_config(gconstpointer cell)
+{
+    return (guint)hash_data(&((const CellRecord *)cell)->axes, AXIS_SEED * sizeof(char *)).low;
+}
+
+static gboolean has_same_config(gconstpointer first, gconstpointer second)
+{
+    const CellRecord *a = first;
+    const CellRecord *b = second;
+    return a->variant == b->variant && memcmp(&a->axes, &b->axes, AXIS_SEED * sizeof(char *)) == 0;
+}
+
 void cells_save(Store *store, int64_t run, GPtrArray *cells)
 {
+    g_autoptr(GHashTable) configs = g_hash_table_new(hash_config, has_same_config);
     for (guint i = 0; i < cells->len; i++) {
         CellRecord *cell = cells->pdata[i];
-        int64_t config = save_config(store, cell);
+        int64_t config = (int64_t)GPOINTER_TO_SIZE(g_hash_table_lookup(configs, cell));
+        if (!config) {
+            config = save_config(store, cell);
+            g_hash_table_insert(configs, cell, GSIZE_TO_POINTER(config));
+        }
         sql_do(store, "REPLACE INTO cells VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                SQL_ID(cell->id), SQL_INT(run), SQL_TEXT(cell->kernel), SQL_INT(config),
                SQL_TEXT(cell->axes.value[AXIS_SEED]), SQL_INT(cell->flags),

@@ -61,6 +61,12 @@ row_against_dump() {
     row "$1" "$2" "$3" 'sqlite3 .dump' "sqlite3 ${database:-diffkern.db} .dump" "${4:-}"
 }
 
+# For a command that writes a database.
+row_against_copy() {
+    row "$1" "$2" "$3" 'sqlite3 .dump, and loading that' \
+        "sh -c 'rm -f copy.db; sqlite3 diffkern.db .dump | sqlite3 copy.db'" "$4"
+}
+
 quietly() {
     "$diffkern" "$@" >output 2>&1 || [ $? = 1 ] || { tail output >&2 && return 1; }
 }
@@ -113,12 +119,13 @@ group_kernels() {
     local count=$((100 * scale)) matrix='k/* --on emu --seeds 8 --ptxas none'
     size="$count kernels"
     write_kernels "$count"
-    row 'run, no builds' 1 "run $matrix" 'cat of the manifests' 'cat k/*/*' 'rm -f diffkern.db*'
+    eval "quietly run $matrix" # the evidence of findings needs ptxas, once
+    row_against_copy 'run, no builds' 1 "run $matrix" 'rm -f diffkern.db*'
     row 'run --dry-run' 0 "run $matrix --dry-run" 'cat of the manifests' 'cat k/*/*'
     for shard in 1 2 3 4; do
         eval "quietly run $matrix --shard $shard/4 --db shard-$shard.db"
     done
-    row_against_dump merge 1 'merge shard-?.db --db merged.db' 'rm -f merged.db*'
+    row_against_copy merge 1 'merge shard-?.db --db merged.db' 'rm -f merged.db*'
     mkdir bin
     printf '#!/bin/sh\necho 1\n' >bin/sbatch
     chmod +x bin/sbatch
@@ -155,14 +162,14 @@ group_length() {
     local count=$((100 * scale)) wrong=${WRONG:-llvm@14} right=${FRONTEND:-$(newest llvm)}
     size="$count lines"
     write_long_kernel "$count"
-    row_against_compilers new 0 'new long.cu -o new/ --force'
+    row new 0 'new long.cu -o new/ --force' 'cat of the source' 'cat long.cu'
     row_against_compilers run 1 "run long.yaml --frontend $wrong,$right --bounds off --on emu --ptxas none" \
         'rm -f diffkern.db*'
     "$diffkern" show 1 --ptx >failing.ptx
     "$diffkern" show --ptx --cell "$("$diffkern" list --cells | awk '$NF == "pass" { id = $1 } END { print id }')" >passing.ptx
     row diff 0 'diff 1' 'diff of the PTX' "sh -c '! diff passing.ptx failing.ptx'"
-    row_against_compilers 'diff --sass' 0 'diff 1 --sass'
-    row_against_compilers show 0 'show 1'
+    row_against_dump 'diff --sass' 0 'diff 1 --sass'
+    row_against_dump show 0 'show 1'
     row_against_dump 'report -o' 0 'report -o site'
     row_against_compilers bisect 0 'bisect 1'
     row_against_compilers repro 0 'repro 1 -o bug' 'rm -rf bug'

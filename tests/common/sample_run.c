@@ -155,3 +155,13 @@ void sample_save_night(Verdict llvm14, Verdict llvm16)
 {
     run_record_free(sample_save(sample_night(llvm14, llvm16)));
 }
+
+json_t *sample_json(const RunRecord *run)
+{
+    g_autofree char *text = nullptr;
+    size_t size;
+    FILE *stream = open_memstream(&text, &size);
+    json_print_run(run, nullptr, stream);
+    fclose(stream);
+    return json_loads(text, JSON_REJECT_DUPLICATES, nullptr);
+}

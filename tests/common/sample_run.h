@@ -1,7 +1,7 @@
 /* Made-up runs, for tests of what stores and reports them. */
 #pragma once
 
-#include "reports/store.h"
+#include "reports/json.h"
 
 /* Text that must stay text in every format. */
 #define SAMPLE_HOSTILE "</script><img src=x onerror=\"alert(1)\"> ]]> & `a` [b](c) \033[2J"
@@ -25,5 +25,8 @@ RunRecord *sample_save(RunRecord *run);
 
 /* Saves a sample_night and forgets it. */
 void sample_save_night(Verdict llvm14, Verdict llvm16);
+
+/* What --json prints for the run. */
+json_t *sample_json(const RunRecord *run);
 
 GBytes *sample_bytes(const char *text);

@@ -84,7 +84,7 @@ Test(outputs, a_large_grid_keeps_the_axes_that_matter)
 Test(outputs, json_keeps_controls_and_builds_out_of_the_cells)
 {
     g_autoptr(RunRecord) run = mixed_run();
-    g_autoptr(json_t) json = json_of_run(run);
+    g_autoptr(json_t) json = sample_json(run);
     cr_assert_eq(json_array_size(json_object_get(json, "cells")), 6);
     cr_assert_eq(json_array_size(json_object_get(json, "controls")), 1);
     int opt, built;

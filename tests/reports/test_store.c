@@ -52,8 +52,8 @@ Test(store, gives_back_what_it_was_given)
     sample_save(run);
     g_autoptr(Store) store = open_store(STORE_READ);
     g_autoptr(RunRecord) loaded = store_load_run(store, 0, nullptr);
-    g_autoptr(json_t) saved_json = json_of_run(run);
-    g_autoptr(json_t) loaded_json = json_of_run(loaded);
+    g_autoptr(json_t) saved_json = sample_json(run);
+    g_autoptr(json_t) loaded_json = sample_json(loaded);
     cr_assert(json_equal(saved_json, loaded_json));
     cr_assert_eq(((CellRecord *)loaded->cells->pdata[4])->flags, control->flags);
     cr_assert_eq(((FindingRecord *)loaded->findings->pdata[0])->mismatch->map[9], 1);
