@@ -28,7 +28,8 @@ typedef enum {
     CELL_HOSTS_DIFFER = 1 << 5,       /* this host CPU's reference differs from the baseline's */
     CELL_LEAVES_EMULATOR = 1 << 6,    /* the GPU's bits differ from what this PTX defines */
     CELL_SCHEDULE_DEPENDENT = 1 << 7, /* what differs depends on the order of atomics */
-    CELL_IS_ANCHOR = 1 << 8, /* the unoptimised build that the others were judged against */
+    CELL_IS_ANCHOR = 1 << 8,  /* the unoptimised build that the others were judged against */
+    CELL_OVERFLOWED = 1 << 9, /* Outcome.overflowed */
 } CellFlag;
 
 /* A cell whose `on` and seed are null only builds: with no GPU, its cubin is assembled to find

@@ -108,6 +108,9 @@ typedef struct {
     /* By buffer index: GBytes with one byte of ElementFlag an element, or null if not known. */
     GPtrArray *flags;
     char *printed; /* by the kernel's printf; may be null */
+    /* The emulator met an abs or div whose result does not fit its signed type. It wraps, but the
+     * manual promises nothing. */
+    bool overflowed;
 } Outcome;
 
 /* Passing, with a null row for each buffer. */

@@ -316,6 +316,8 @@ static Attribution attribute_wrong_gpu(const Evidence *evidence, const CellRecor
     const CellRecord *right = find_peer(evidence, cell, ASSEMBLER_AXES, passes);
     if (cell->verdict == VERDICT_FLAKY && !(right && assembler_is_convicted(evidence, cell)))
         return (Attribution){CAUSE_FLAKY, emulated};
+    if (emulated->flags & CELL_OVERFLOWED)
+        return (Attribution){CAUSE_OVERFLOW, emulated};
     if (!right)
         return (Attribution){CAUSE_EVERY_ASSEMBLER, emulated};
     if (cell->verdict == VERDICT_HANG && axes_is(&cell->axes, AXIS_PTXAS_OPT, "0"))

@@ -146,6 +146,12 @@ static const CauseInfo causes[] = {
          .reason = "The emulator could not judge this PTX, so nothing rules out a race or a wrong "
                    "front end. Many launches under every tool would narrow it down.",
          .flags = " --repeat 100", .widened = EVERY_FRONTEND | EVERY_ASSEMBLER},
+    [CAUSE_OVERFLOW] =
+        {BLAME_UNKNOWN,
+         .reason = "The PTX is right in the emulator, but it takes the abs of the most negative "
+                   "integer, or divides that by -1. The PTX manual defines neither, and ptxas "
+                   "assumes that abs is never negative. Inputs without that value would tell.",
+         .widened = EVERY_ASSEMBLER},
     [CAUSE_EVERY_ASSEMBLER] =
         {BLAME_UNKNOWN,
          .reason = "The PTX is right in the emulator, but wrong on the GPU through every assembler "

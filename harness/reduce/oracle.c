@@ -200,10 +200,14 @@ static bool fails_alike(const Oracle *oracle, const CellRecord *cell)
     return g_str_equal(before, now);
 }
 
-/* An integer can hold a float's bits, or an address, and then has no one right value. */
+/* An integer can hold a float's bits, or an address, and then has no one right value. Nor has
+ * what follows an overflow that ptxas may assume away. */
 static bool is_left_open(const Hearing *hearing, const Mismatch *mismatch)
 {
     const GPtrArray *buffers = ((const Trial *)hearing->job.data)->workload->buffers;
+    if (hearing->anchor && hearing->anchor->overflowed &&
+        axes_is(&hearing->oracle->bad, AXIS_ON, "gpu"))
+        return true;
     if (!mismatch || !hearing->anchor || value_is_float(mismatch->type))
         return false;
     for (guint b = 0; b < buffers->len; b++) {

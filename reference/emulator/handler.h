@@ -24,10 +24,11 @@ typedef struct Frame Frame;
 /* One host thread's view of the instruction under way. */
 struct Exec {
     const Op *op;
-    uint32_t mask; /* the active lanes, after the guard; never 0 */
-    bool checked;  /* taints are kept */
-    bool stopped;  /* the run has failed; see exec_fault */
-    uint8_t isa;   /* Isa */
+    uint32_t mask;   /* the active lanes, after the guard; never 0 */
+    bool checked;    /* taints are kept */
+    bool stopped;    /* the run has failed; see exec_fault */
+    uint8_t isa;     /* Isa */
+    bool overflowed; /* for Outcome.overflowed */
     /* A FORM_LANEWISE handler ORs lanes in here to taint its results beyond their sources':
      * x->raised[TAINT_CHOICE] |= lanes that gave a NaN. It need not, unless `checked`. */
     Taint raised;

@@ -21,9 +21,25 @@ WIDENING_HANDLERS(s16, int16_t, int32_t, uint32_t)
 WIDENING_HANDLERS(u32, uint32_t, uint64_t, uint64_t)
 WIDENING_HANDLERS(s32, int32_t, int64_t, uint64_t)
 
-LANEWISE1(abs_s16, int16_t, int16_t, ABS(a))
-LANEWISE1(abs_s32, uint32_t, uint32_t, (int32_t)a < 0 ? -a : a)
-LANEWISE1(abs_s64, uint64_t, uint64_t, (int64_t)a < 0 ? -a : a)
+/* U is unsigned, so only the least integer keeps its top bit. */
+#define ABS_HANDLER(bits, U)                                                                       \
+    VECTOR_HANDLER(abs_s##bits)                                                                    \
+    {                                                                                              \
+        Register *result = x->d[0];                                                                \
+        const Register *source = x->s[0];                                                          \
+        U all = 0;                                                                                 \
+        EACH_LANE (lane) {                                                                         \
+            const int##bits##_t a = LANE_GET(int##bits##_t, source, lane);                         \
+            const U size = a < 0 ? (U) - (U)a : (U)a;                                              \
+            LANE_SET(int##bits##_t, result, lane, size);                                           \
+            all |= size;                                                                           \
+        }                                                                                          \
+        FOR_LANES (lane, all >> (bits - 1) ? x->mask : 0)                                          \
+            x->overflowed |= LANE_GET(int##bits##_t, result, lane) < 0;                            \
+    }
+ABS_HANDLER(16, uint16_t)
+ABS_HANDLER(32, uint32_t)
+ABS_HANDLER(64, uint64_t)
 
 /* Op.mode of the rarer forms. */
 enum {
@@ -114,11 +130,16 @@ SCALAR_HANDLER(carrying)
         integer_set_results(x, 1, carries);
 }
 
-static void raise_zero_divisors(Exec *x)
+static void check_divisors(Exec *x)
 {
-    FOR_LANES (lane, x->mask)
-        if (integer_source(x, 1, lane) == 0)
+    Wide least = -((Wide)1 << (x->op->sources[0].bits - 1));
+    FOR_LANES (lane, x->mask) {
+        Wide divisor = integer_source(x, 1, lane);
+        if (divisor == 0)
             x->raised[TAINT_UNDEFINED] |= 1u << lane;
+        else if (divisor == -1 && !(x->op->mode & MODE_REMAINDER))
+            x->overflowed |= integer_source(x, 0, lane) == least;
+    }
 }
 
 SCALAR_HANDLER(divide)
@@ -128,7 +149,7 @@ SCALAR_HANDLER(divide)
         Wide a = integer_source(x, 0, lane), b = integer_source(x, 1, lane);
         results[lane] = (uint64_t)(b == 0 ? -1 : x->op->mode & MODE_REMAINDER ? a % b : a / b);
     }
-    raise_zero_divisors(x);
+    check_divisors(x);
     integer_set_results(x, 0, results);
 }
 
@@ -138,7 +159,7 @@ VECTOR_HANDLER(divide32)
     const Register *first = x->s[0], *second = x->s[1];
     const uint32_t signs = x->op->type[0] == PTX_S32 ? UINT32_MAX : 0;
     const bool wants_remainder = x->op->mode & MODE_REMAINDER;
-    uint32_t has_zero = 0;
+    uint32_t needs_check = 0;
     Register result;
     EACH_LANE (lane) {
         uint32_t a = first->u32[lane], b = second->u32[lane];
@@ -147,10 +168,10 @@ VECTOR_HANDLER(divide32)
         double ratio = (double)((a ^ a_sign) - a_sign) / (double)(((b ^ b_sign) - b_sign) | zero);
         uint32_t quotient = ((uint32_t)ratio ^ a_sign ^ b_sign) - (a_sign ^ b_sign);
         result.u32[lane] = (wants_remainder ? a - quotient * b : quotient) | zero;
-        has_zero |= zero;
+        needs_check |= zero | (b == UINT32_MAX);
     }
-    if (has_zero)
-        raise_zero_divisors(x);
+    if (needs_check)
+        check_divisors(x);
     integer_copy_lanes(x->d[0], &result, 32, isa);
 }
 

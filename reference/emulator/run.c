@@ -155,8 +155,10 @@ static void conclude(Machine *machine, Outcome *outcome)
 {
     const char *race = machine->race ? race_report(machine->race) : nullptr;
     unsigned steered = 0;
-    for (unsigned i = 0; i < machine->options.threads && machine->workers[i]; i++)
+    for (unsigned i = 0; i < machine->options.threads && machine->workers[i]; i++) {
         steered |= machine->workers[i]->steered;
+        outcome->overflowed |= machine->workers[i]->x.overflowed;
+    }
     if (race)
         outcome_fail(outcome, VERDICT_RACE, "%s", race);
     else if (machine->failure.detail)

@@ -15,7 +15,7 @@ static void apply_mark(CellRecord *cell, const char *mark)
                  {"anchor", CELL_IS_ANCHOR},   {"agrees", CELL_AGREES_WITH_DONOR},
                  {"hosts", CELL_HOSTS_DIFFER}, {"narrow", CELL_LOSES_PRECISION},
                  {"asm", HAZARD_ASM},          {"family", HAZARD_BY_FAMILY},
-                 {"target", HAZARD_BY_TARGET}};
+                 {"target", HAZARD_BY_TARGET}, {"overflowed", CELL_OVERFLOWED}};
     g_auto(GStrv) pair = g_strsplit(mark, "=", 2);
     for (size_t i = 0; i < G_N_ELEMENTS(flags); i++)
         cell->flags |= strcmp(flags[i].name, mark) == 0 ? flags[i].flag : 0;
@@ -167,6 +167,8 @@ Test(blame, ptxas_is_accused_only_of_ptx_that_is_right)
     check("llvm@19 3 emu pass; llvm@19 3 12.4/3 pass; llvm@19 3 12.6/3 mismatch; "
           "llvm@19 3 12.6/0 pass",
           "mismatch assembler", "wrong under ptxas@12.6 at --ptxas-opt 3");
+    check("llvm@19 3 emu pass overflowed; llvm@19 3 12.6/3 mismatch; llvm@19 3 12.6/0 pass",
+          "mismatch unknown", "abs of the most negative");
     check("llvm@19 3 emu unsupported; llvm@19 3 12.6/3 mismatch; llvm@19 3 12.6/0 pass",
           "mismatch unknown", "emulator could not judge");
 }

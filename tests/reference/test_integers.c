@@ -278,3 +278,25 @@ Test(integers, a_wide_field_past_255_is_a_choice)
         cr_expect_eq(*flags & ELEMENT_CHOICE, is_past ? ELEMENT_CHOICE : 0);
     }
 }
+
+Test(integers, a_signed_result_that_does_not_fit_is_noted)
+{
+    static const Case cases[] = {
+        {"abs.s16 %h, -32768;" FROM_HALF, true},
+        {"abs.s16 %h, -32767;" FROM_HALF, false},
+        {"shl.b32 %s, 1, %lane; abs.s32 %r, %s;", true},
+        {"shl.b32 %s, 1, %lane; setp.lt.u32 %q, %lane, 31; @%q abs.s32 %r, %s;", false},
+        {"abs.s64 %d, 0x8000000000000000;" HIGH, true},
+        {"abs.s64 %d, -0x80000000;" HIGH, false},
+        {"div.s32 %r, 0x80000000, -1;", true},
+        {"div.s64 %d, 0x8000000000000000, -1;" HIGH, true},
+        {"div.s32 %r, 0x80000001, -1;", false},
+        {"div.u32 %r, 0x80000000, -1;", false},
+        {"rem.s32 %r, 0x80000000, -1;", false},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Outcome) outcome = run(cases[i].code);
+        cr_expect_eq(outcome->verdict, VERDICT_PASS, "%s", cases[i].code);
+        cr_expect_eq(outcome->overflowed, cases[i].expected, "%s", cases[i].code);
+    }
+}
