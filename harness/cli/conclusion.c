@@ -56,6 +56,9 @@ bool conclusion_prepare(Conclusion *conclusion, GError **error)
         g_ascii_strcasecmp(conclusion->fail_on, "any") != 0)
         return error_set(error, DK_ERROR_INPUT, "--fail-on: expected 'any' or 'new', found '%s'",
                          conclusion->fail_on);
+    if (!results_check_output("--junit", conclusion->junit, conclusion->db, error) ||
+        !results_check_output("--markdown", conclusion->markdown, conclusion->db, error))
+        return false;
     conclusion->triage = triage_load(conclusion->triage_path, error);
     return conclusion->triage != nullptr;
 }

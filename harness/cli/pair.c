@@ -204,7 +204,9 @@ static bool rebuild_sass(Pair *pair, Exhibit *exhibit, GError **error)
 Exhibit *pair_diff(Pair *pair, Dialect dialect, GError **error)
 {
     if (!pair->cells[SIDE_BEFORE] || !pair->cells[SIDE_AFTER]) {
-        error_set(error, DK_ERROR_UNSUPPORTED, "finding %" PRId64 " has no passing cell to compare",
+        error_set(error, DK_ERROR_UNSUPPORTED,
+                  "finding %" PRId64
+                  " has no passing cell to compare; 'show --ptx' prints the failing one's code",
                   pair->finding->id);
         return nullptr;
     }

@@ -29,6 +29,9 @@ static bool report(const ReportOptions *options, const ResultsOptions *results, 
     if (options->folder ? !*options->folder : !options->junit && !options->markdown)
         return error_set(error, DK_ERROR_INPUT,
                          "report: expected -o DIR, --junit FILE or --markdown FILE");
+    if (!results_check_output("--junit", options->junit, results->db, error) ||
+        !results_check_output("--markdown", options->markdown, results->db, error))
+        return false;
     g_autoptr(Triage) triage = triage_load(results->triage, error);
     g_autoptr(Store) store = triage ? results_open(results, STORE_READ, error) : nullptr;
     g_autoptr(RunRecord) run = store ? results_load_run(store, options->run, error) : nullptr;

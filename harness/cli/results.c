@@ -102,6 +102,14 @@ bool results_is_same_file(const char *first, const char *second)
            a.st_ino == b.st_ino;
 }
 
+bool results_check_output(const char *flag, const char *path, const char *db, GError **error)
+{
+    db = db ?: COMMAND_DEFAULT_DB;
+    return !path || (strcmp(path, db) != 0 && !results_is_same_file(path, db)) ||
+           error_set(error, DK_ERROR_INPUT, "%s: %s is the database; name another file", flag,
+                     path);
+}
+
 bool results_write_text(const char *path, char *text, GError **error)
 {
     g_autofree char *owned = text;

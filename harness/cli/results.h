@@ -56,3 +56,6 @@ bool results_write_text(const char *path, char *text, GError **error);
 /* A pen for standard output, and the end of it. */
 Pen results_pen(const ResultsOptions *options);
 void results_print(Pen *pen);
+
+/* Refuses a report file that would replace the database. Either path may be null. */
+bool results_check_output(const char *flag, const char *path, const char *db, GError **error);

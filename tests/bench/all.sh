@@ -4,9 +4,9 @@
 #     tests/bench/all.sh [GROUP...]
 #
 # The groups are builds, kernels, length, reduce, data, fuzz, conform, tools and history. A time is the CPU
-# time of a command and its children, and the best of $REPEATS (3); memory is the peak of the largest
-# process. The table goes to standard output, and each result to standard error as it comes. The exit
-# status is 1 if a time or a peak grows more than 12 times.
+# time of a command and its children, and the best of $REPEATS (3) unless it is over two seconds; memory
+# is the peak of the largest process. The table goes to standard output, and each result to standard
+# error as it comes. The exit status is 1 if a time or a peak grows more than 12 times.
 #
 # It needs no GPU. It needs GNU time, sqlite3, ptxas, nvdisasm, a clang ($FRONTEND, the newest), an
 # LLVM before 19 ($WRONG, llvm@14), and `ninja -C build tests/bench-history`.
@@ -33,6 +33,7 @@ measure() {
             return 1
         fi
         echo "$(<cpu) $(<peak)" >>tries
+        awk '{ exit $1 + $2 > 2 }' cpu || break
     done
     awk '{ print $1 + $2, $3 }' tries | sort -g | head -n 1
 }
@@ -42,19 +43,23 @@ measure() {
 row() {
     local own
     own=$(measure "\"\$diffkern\" $3" "$2" "${6:-}")
-    [ "$5" = "$baseline" ] || baseline_cost=$(measure "$5" 0 '')
-    baseline=$5
-    echo "$1|$size|$4|${own// /|}|${baseline_cost% *}" | tee -a "$scratch/rows" >&2
+    add_row "$1" "$own" "$4" "$5"
 }
 
-# The same, against the compiler commands that it starts on an empty cache.
+# add_row TITLE COST BASELINE_TITLE BASELINE
+add_row() {
+    [ "$4" = "$baseline" ] || baseline_cost=$(measure "$4" 0 '')
+    baseline=$4
+    echo "$1|$size|$3|${2// /|}|${baseline_cost% *}" | tee -a "$scratch/rows" >&2
+}
+
+# A row against the compiler commands that it starts on an empty cache.
 row_against_compilers() {
-    local reset="rm -rf \"\$XDG_CACHE_HOME\"/diffkern/builds; ${4:-}"
-    : >trace
-    DIFFKERN_TRACE=$PWD/trace REPEATS=1 measure "\"\$diffkern\" $3" "$2" "$reset" >/dev/null
+    local own reset=": >trace; rm -rf \"\$XDG_CACHE_HOME\"/diffkern/builds; ${4:-}"
+    own=$(DIFFKERN_TRACE=$PWD/trace measure "\"\$diffkern\" $3" "$2" "$reset")
     sed '/^#/d' trace | sort -u >compilers
     baseline=
-    row "$1" "$2" "$3" 'its compiler commands' "$replay" "$reset"
+    add_row "$1" "$own" 'its compiler commands' "$replay"
 }
 
 row_against_dump() {
@@ -180,7 +185,7 @@ group_reduce() {
     write_long_kernel $((10 * scale))
     quietly run long.yaml --frontend "${WRONG:-llvm@14},${FRONTEND:-$(newest llvm)}" --bounds off --on emu --ptxas none
     cp diffkern.db unreduced.db
-    REPEATS=1 row_against_compilers reduce 0 'reduce 1 -o reduced' 'cp unreduced.db diffkern.db; rm -rf reduced'
+    row_against_compilers reduce 0 'reduce 1 -o reduced' 'cp unreduced.db diffkern.db; rm -rf reduced'
 }
 
 group_data() {

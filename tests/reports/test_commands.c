@@ -113,6 +113,8 @@ Test(results, bad_requests_say_what_is_wrong)
         {"triage 1 7", "there is no finding 7"},
         {"compare previous latest", "there is no previous run"},
         {"report", "expected -o DIR"},
+        {"report --junit ./diffkern.db", "is the database"},
+        {"merge other.db --markdown diffkern.db", "is the database"},
         {"gc --keep -1", "0 or more"},
     };
     sample_save_night(VERDICT_MISMATCH, VERDICT_PASS);
