@@ -54,6 +54,7 @@ sources += files(
   'draft/cuda.c',
   'draft/draft.c',
   'draft/ir.c',
+  'draft/macros.c',
   'draft/numba.c',
   'draft/ptx.c',
   'engine/attach.c',

@@ -2,7 +2,8 @@
  *
  * The first attempt compiles the device code alone: the user's headers inlined, host code removed,
  * and no folder of the user's in sight. It is quick, needs no CUDA runtime, and is the very text
- * that a finding keeps. If that is refused, the second attempt compiles the file as it stands. */
+ * that a finding keeps. If that is refused, the second keeps only what the entries need, which
+ * may change how they are optimised. The last compiles the file as it stands. */
 #include <string.h>
 
 #include "support/files.h"
@@ -19,7 +20,7 @@
 typedef struct {
     const Compilation *compilation;
     GBytes *text;
-    bool is_whole;      /* the second attempt */
+    bool is_whole;      /* the last attempt */
     GPtrArray *folders; /* the include path: the user's, then diffkern's, then CUDA's */
     unsigned user_folder_count;
     bool is_documented_debug; /* NVRTC: -G, for a release that refuses the quicker way */
@@ -203,6 +204,7 @@ static void add_nvrtc_headers(GPtrArray *options, const Attempt *attempt)
     const char *stand_in = libcxx_stand_in(attempt);
     for (size_t i = 0; i < G_N_ELEMENTS(libcxx_headers); i++)
         add_stand_in(options, attempt, libcxx_headers[i], stand_in);
+    add_stand_in(options, attempt, "initializer_list", "libc.h"); /* built in */
 }
 
 static void set_nvrtc_command(Invocation *invocation, const Attempt *attempt)
@@ -213,6 +215,7 @@ static void set_nvrtc_command(Invocation *invocation, const Attempt *attempt)
     words_add(invocation->argv, "nvrtc", tool->library, tool->builtins, nullptr);
     words_add_printf(options, "-arch=compute_%s", compilation->target.arch + strlen("sm_"));
     words_add(options, "-std=c++17", "-w", "-default-device", nullptr);
+    words_add(options, "-D__extension__=", nullptr); /* nvcc has this GNU keyword */
     if (is_at_least(tool, 11, 5))
         words_add(options, "--device-int128", nullptr);
     /* Its own cache would load the driver. */
@@ -321,12 +324,15 @@ static Build *compile_text(const Compilation *compilation, GBytes *text, bool is
     return run(&attempt, error);
 }
 
-/* The second attempt sees the user's folders, the host code and, under clang, CUDA's runtime. */
+static bool is_refused(const Build *build)
+{
+    return build->verdict == VERDICT_COMPILE_ERROR || build->verdict == VERDICT_UNSUPPORTED;
+}
+
+/* The last attempt sees the user's folders, the host code and, under clang, CUDA's runtime. */
 static bool whole_file_may_help(const Compilation *compilation, GBytes *device_text,
                                 const Build *build)
 {
-    if (build->verdict != VERDICT_COMPILE_ERROR && build->verdict != VERDICT_UNSUPPORTED)
-        return false;
     return !g_bytes_equal(device_text, compilation->source->text) ||
            diagnose_matches(build->log, "cuda[A-Z]|^/|file not found|open source file");
 }
@@ -340,6 +346,71 @@ static bool is_better(const Compilation *compilation, const Build *whole, const 
         return false;
     return whole->verdict == device->verdict || whole->verdict == VERDICT_COMPILER_CRASH ||
            diagnose_matches(device->detail, "cuda[A-Z]");
+}
+
+/* Programs count on the headers that KEEP_ENTRIES drops to bring in these. */
+static GBytes *with_common_headers(GBytes *text, const char *path)
+{
+    static const char *const uses[][2] = {
+        {"int(?:\\d+|ptr)_t", "cstdint"},
+        {"(?:FLT|DBL)_", "cfloat"},
+        {"_M(?:AX|IN)\\b", "climits"},
+        {LIBCXX_USE, "limits"},
+        {LIBCXX_USE, "type_traits"},
+        {LIBCXX_USE, "utility"},
+        {"\\b(?:__)?half2?\\b", "cuda_fp16.h"},
+        {"nv_bfloat16", "cuda_bf16.h"},
+    };
+    const char *code = g_bytes_get_data(text, nullptr);
+    GString *unit = g_string_new(nullptr);
+    for (size_t i = 0; i < G_N_ELEMENTS(uses); i++) {
+        if (diagnose_matches(code, uses[i][0]))
+            g_string_append_printf(unit, "#include <%s>\n", uses[i][1]);
+    }
+    includes_append_line_mark(unit, 1, path);
+    return g_string_free_to_bytes(g_string_append(unit, code));
+}
+
+/* null if that would say nothing new. An entry given as a symbol leads to no name. */
+static Build *compile_entries_alone(const Compilation *compilation, const Source *flat,
+                                    GBytes *device_text)
+{
+    g_autoptr(GBytes) text =
+        host_code_remove(flat->text, flat->defines, flat->entries, KEEP_ENTRIES);
+    if (!flat->entries->len ||
+        (g_bytes_equal(text, device_text) && g_bytes_equal(text, flat->text)))
+        return nullptr;
+    g_autoptr(GBytes) unit = with_common_headers(text, flat->path);
+    g_autoptr(Build) build = compile_text(compilation, unit, false, nullptr);
+    bool lacks_entry = build && is_refused(build) && strstr(build->detail, "there is no kernel");
+    return lacks_entry ? nullptr : g_steal_pointer(&build);
+}
+
+static gboolean double_percents(const GMatchInfo *match, GString *result, void *registers)
+{
+    g_autofree char *statement = g_match_info_fetch(match, 0);
+    g_autofree char *escaped = g_regex_replace(registers, statement, -1, 0, "%\\0", 0, nullptr);
+    g_string_append(result, escaped ?: statement);
+    return FALSE;
+}
+
+/* nvcc takes asm("mov.u32 %0, %laneid;" : "=r"(x)), where clang needs %%laneid. null if `text` has
+ * nothing of the kind. */
+static GBytes *escape_registers(GBytes *text)
+{
+    const char *code = g_bytes_get_data(text, nullptr);
+    if (!strstr(code, "asm"))
+        return nullptr;
+    g_autoptr(GRegex) statements =
+        g_regex_new("\\b_*asm_*\\s*(?:_*volatile_*\\s*)?\\([\\s\\\\]*+"
+                    "(?:\"(?:[^\"\\\\]++|\\\\.)*+\"(?:[\\s\\\\]++|//.*+)*+)++:",
+                    G_REGEX_RAW, 0, nullptr);
+    g_autoptr(GRegex) registers = g_regex_new("(?<!%)%[a-z]{2}", G_REGEX_RAW, 0, nullptr);
+    g_autofree char *escaped =
+        g_regex_replace_eval(statements, code, -1, 0, 0, double_percents, registers, nullptr);
+    size_t size = escaped ? strlen(escaped) : 0;
+    return size > g_bytes_get_size(text) ? g_bytes_new_take(g_steal_pointer(&escaped), size)
+                                         : nullptr;
 }
 
 /* For sm_80, <mma.h> uses builtins that came with clang 13. */
@@ -362,11 +433,24 @@ Build *cuda_compile(const Compilation *requested, GError **error)
     const Compilation *compilation = &adjusted;
     if (!flat)
         return compile_text(compilation, source->text, true, error);
-    g_autoptr(GBytes) device_text = host_code_remove(flat->text, source->defines, source->entries);
+    GBytes *escaped = compilation->tool->kind == TOOL_LLVM ? escape_registers(flat->text) : nullptr;
+    if (escaped) {
+        g_bytes_unref(flat->text);
+        flat->text = escaped;
+    }
+    g_autoptr(GBytes) device_text =
+        host_code_remove(flat->text, source->defines, source->entries, KEEP_DEVICE_CODE);
     g_autoptr(Build) device = compile_text(compilation, device_text, false, error);
-    if (!device || !whole_file_may_help(compilation, device_text, device))
+    if (!device || !is_refused(device))
         return g_steal_pointer(&device);
-    g_autoptr(Build) whole = compile_text(compilation, source->text, true, error);
+    Build *alone = compile_entries_alone(compilation, flat, device_text);
+    if (alone) {
+        build_free(device);
+        device = alone;
+    }
+    if (!is_refused(device) || !whole_file_may_help(compilation, device_text, device))
+        return g_steal_pointer(&device);
+    g_autoptr(Build) whole = compile_text(compilation, escaped ?: source->text, true, error);
     if (!whole || is_better(compilation, whole, device))
         return g_steal_pointer(&whole);
     return g_steal_pointer(&device);

@@ -36,18 +36,6 @@ typedef struct {
 
 static bool inline_text(Flattener *flattener, const char *text, const char *path, GError **error);
 
-static bool opens_conditional(const Lexeme *line)
-{
-    return lexeme_directive(line, "if") || lexeme_directive(line, "ifdef") ||
-           lexeme_directive(line, "ifndef");
-}
-
-static bool starts_branch(const Lexeme *line)
-{
-    return lexeme_directive(line, "else") || lexeme_directive(line, "elif") ||
-           lexeme_directive(line, "elifdef") || lexeme_directive(line, "elifndef");
-}
-
 static bool is_pragma_once(const Lexeme *line)
 {
     const char *pragma = lexeme_directive(line, "pragma");
@@ -86,9 +74,9 @@ static bool has_include_guard(const char *text)
         !lexeme_is(&defined, tested))
         return false;
     for (unsigned depth = 1; depth && lexer_next(&text, &lexeme);) {
-        if (depth == 1 && starts_branch(&lexeme))
+        if (depth == 1 && lexeme_starts_branch(&lexeme))
             return false;
-        depth += opens_conditional(&lexeme);
+        depth += lexeme_opens_conditional(&lexeme);
         depth -= lexeme_directive(&lexeme, "endif") != nullptr;
     }
     return !lexer_next(&text, &lexeme);
@@ -196,10 +184,10 @@ static void settle_has_include(Flattener *flattener, File *file, const Lexeme *l
 static void follow_conditional(Flattener *flattener, File *file, const Lexeme *line)
 {
     bool closes = lexeme_directive(line, "endif");
-    if (opens_conditional(line)) {
+    if (lexeme_opens_conditional(line)) {
         if (file->depth++ || !file->guarded)
             g_array_append_val(flattener->branches, flattener->certain->len);
-    } else if ((closes || starts_branch(line)) && file->depth) {
+    } else if ((closes || lexeme_starts_branch(line)) && file->depth) {
         GArray *branches = flattener->branches;
         if ((file->depth > 1 || !file->guarded) && branches->len) {
             unsigned length = g_array_index(branches, unsigned, branches->len - 1);

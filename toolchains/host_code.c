@@ -8,20 +8,34 @@
 #include "toolchains/lexer.h"
 #include "toolchains/source.h"
 
-/* Headers that define nothing that device code could use or test. */
+/* Headers that define nothing that device code could use or test. These are glob patterns. */
 // clang-format off
 static const char *const host_headers[] = {
-    "algorithm", "chrono", "ctime", "deque", "exception", "filesystem", "fstream", "functional",
-    "iomanip", "iostream", "iterator", "list", "map", "memory", "mutex", "numeric", "queue",
-    "random", "set", "sstream", "stdexcept", "string", "thread", "unordered_map", "unordered_set",
-    "vector",
-    "dirent.h", "fcntl.h", "getopt.h", "malloc.h", "memory.h", "mpi.h", "omp.h", "pthread.h",
-    "signal.h", "stdarg.h", "strings.h", "sys/mman.h", "sys/resource.h", "sys/stat.h", "sys/time.h",
-    "time.h", "unistd.h",
-    "cublasLt.h", "cublas_v2.h", "cuda_gl_interop.h", "cuda_profiler_api.h", "cudnn.h", "curand.h",
-    "nccl.h", "nvToolsExt.h", "nvtx3/nvToolsExt.h", "nvtx3/nvToolsExtCudaRt.h",
+    "algorithm", "chrono", "condition_variable", "ctime", "deque", "exception", "filesystem",
+    "fstream", "functional", "future", "iomanip", "iostream", "istream", "iterator", "list", "map",
+    "memory", "mutex", "numeric", "ostream", "queue", "random", "regex", "set", "sstream", "stack",
+    "stdexcept", "string", "thread", "unordered_map", "unordered_set", "vector",
+    "cstdarg", "dirent.h", "dlfcn.h", "fcntl.h", "getopt.h", "malloc.h", "memory.h", "mpi.h",
+    "omp.h", "pthread.h", "signal.h", "stdarg.h", "strings.h", "sys/mman.h", "sys/resource.h",
+    "sys/stat.h", "sys/time.h", "time.h", "unistd.h",
+    "cublas*.h", "cuda_gl_interop.h", "cuda_profiler_api.h", "cudnn*.h", "cufft.h", "curand.h",
+    "cusolver*.h", "cusparse*.h", "nccl.h", "nvml.h", "nvrtc.h", "nvToolsExt*.h", "nvtx3/*",
     "thrust/copy.h", "thrust/device_vector.h",
-    "thrust/host_vector.h", "thrust/reduce.h", "thrust/scan.h", "thrust/sort.h", nullptr,
+    "thrust/host_vector.h", "thrust/reduce.h", "thrust/scan.h", "thrust/sort.h",
+    "GL/*", "GLFW/*", "Python.h", "fmt/*", "opencv2/*", "pybind11/*", nullptr,
+};
+
+/* Headers that device code may use, but not without a word that fits the second pattern. It is
+ * taken to need no other part of the C++ library. */
+static const char *const library_headers[][2] = {
+    {"ATen/*", "at"}, {"c10/*", "c10"}, {"c10/*", "C10_*"}, {"torch/*", "torch"},
+    {"cooperative_groups*", "cooperative_groups"}, {"cub/*", "cub"}, {"curand_kernel.h", "curand*"},
+    {"cute/*", "cute"}, {"cutlass/*", "cutlass"}, {"thrust/*", "thrust"},
+    {"atomic", "atomic"}, {"bitset", "bitset"}, {"complex", "complex"}, {"optional", "optional"},
+    {"string_view", "string_view"}, {"sys/types.h", "*ssize_t"}, {"tuple", "*tuple*"},
+    {"variant", "variant"}, {"array", "array"}, {"bit", "bit_*"}, {"new", "new"},
+    {"initializer_list", "initializer_list"}, {"cassert", "*"}, {"cmath", "*"}, {"cstd*", "*"},
+    {"cstring", "*"},
 };
 // clang-format on
 
@@ -41,18 +55,24 @@ typedef struct {
 typedef struct {
     const char *text;
     char *copy;
+    Keep scope;
     GHashTable *macros;  /* those whose definitions may make a declaration device code */
-    GHashTable *defined; /* every macro */
+    GHashTable *defined; /* those that may stand for a declaration that is needed */
     GHashTable *host_functions;
-    GArray *includes;      /* Lexeme: the directives for host headers */
+    GArray *includes;      /* Lexeme: the #include directives */
     GArray *pieces;        /* Piece */
     GHashTable *declarers; /* a name to a GArray of indices in `pieces` */
     GArray *unread;        /* indices of kept pieces whose words are still to be followed */
+    GArray *branches;      /* for each open conditional, `depth` at its start */
+    int depth;             /* open braces */
+    guint skipped_from;    /* if not 0, the length of `branches` where skipping began */
+    GHashTable *words;     /* those of the kept pieces */
 } Scanner;
 
 typedef struct {
     const char *start;
-    Lexeme previous[3]; /* the latest first */
+    Lexeme previous[3];   /* the latest first */
+    Lexeme template_name; /* the word before the latest outermost "<" */
     int parentheses;
     int angles;
     bool has_parameters;
@@ -62,6 +82,7 @@ typedef struct {
     bool is_instantiation; /* an explicit one */
     bool is_past_name;     /* in an initialiser or a list of base classes */
     bool may_be_device;
+    bool is_in_device_memory;
     bool has_odd_name; /* what comes just before the parameters looks like an attribute */
     bool is_opaque;    /* it may declare more than `names` */
     bool uses_host_type;
@@ -125,7 +146,7 @@ static void add_declarer(Scanner *scanner, const char *name, guint index)
 static bool has_word(GHashTable *set, const Lexeme *word)
 {
     g_autofree char *name = lexeme_text(word);
-    return g_hash_table_contains(set, name);
+    return name && g_hash_table_contains(set, name);
 }
 
 static void note_macro(Scanner *scanner, const char *definition, const char *end)
@@ -133,33 +154,54 @@ static void note_macro(Scanner *scanner, const char *definition, const char *end
     Lexeme name;
     if (!lexer_next(&definition, &name))
         return;
-    char *text = lexeme_text(&name);
+    g_autofree char *text = lexeme_text(&name);
     add_declarer(scanner, text, add_piece(scanner, definition, end, true));
-    g_hash_table_add(scanner->defined, text);
-    for (Lexeme word; lexer_next(&definition, &word) && word.start < end;) {
+    bool declares_nothing = lexeme_is(&name, "static_assert");
+    for (Lexeme word, previous = name; lexer_next(&definition, &word) && word.start < end;
+         previous = word) {
         if (may_mark_device(scanner, &word))
             g_hash_table_add(scanner->macros, lexeme_text(&name));
+        declares_nothing |= lexeme_is(&previous, "template") && lexeme_is(&word, "void");
     }
+    if (scanner->scope == KEEP_DEVICE_CODE || !declares_nothing)
+        g_hash_table_add(scanner->defined, g_steal_pointer(&text));
 }
 
 static void note_directive(Scanner *scanner, const Lexeme *line)
 {
     const char *argument = lexeme_directive(line, "include");
-    if (argument && *argument == '<') {
-        g_autofree char *name = g_strndup(argument + 1, strcspn(argument + 1, ">\n"));
-        if (g_strv_contains(host_headers, name))
-            g_array_append_val(scanner->includes, *line);
-    } else if ((argument = lexeme_directive(line, "define"))) {
+    if (argument && (*argument == '<' || *argument == '"'))
+        g_array_append_val(scanner->includes, *line);
+    else if ((argument = lexeme_directive(line, "define")))
         note_macro(scanner, argument, line->end);
+}
+
+/* Branches that each open a brace are one brace to the compiler, so only the first is read. */
+static void note_conditional(Scanner *scanner, const Lexeme *line)
+{
+    GArray *branches = scanner->branches;
+    if (lexeme_opens_conditional(line)) {
+        g_array_append_val(branches, scanner->depth);
+    } else if (branches->len && lexeme_directive(line, "endif")) {
+        if (scanner->skipped_from == branches->len)
+            scanner->skipped_from = 0;
+        g_array_set_size(branches, branches->len - 1);
+    } else if (branches->len && !scanner->skipped_from && lexeme_starts_branch(line) &&
+               scanner->depth != g_array_index(branches, int, branches->len - 1)) {
+        scanner->skipped_from = branches->len;
     }
 }
 
 static bool next_code(Scanner *scanner, const char **cursor, Lexeme *lexeme)
 {
     while (lexer_next(cursor, lexeme)) {
-        if (lexeme->kind != LEXEME_DIRECTIVE)
+        if (lexeme->kind == LEXEME_DIRECTIVE) {
+            note_directive(scanner, lexeme);
+            note_conditional(scanner, lexeme);
+        } else if (!scanner->skipped_from) {
+            scanner->depth += lexeme_is(lexeme, "{") - lexeme_is(lexeme, "}");
             return true;
-        note_directive(scanner, lexeme);
+        }
     }
     return false;
 }
@@ -210,8 +252,15 @@ static void note_name(const Scanner *scanner, Declaration *declaration, const Le
         previous->kind == LEXEME_WORD) {
         g_ptr_array_add(declaration->names, lexeme_text(previous));
         declaration->is_opaque |=
-            has_word(scanner->defined, previous) || lexeme_is(previous, "static_assert");
+            has_word(scanner->defined, previous) ||
+            (scanner->scope == KEEP_DEVICE_CODE && lexeme_is(previous, "static_assert"));
+    } else if (ends_name && !declaration->names->len && lexeme_is(previous, ">") &&
+               has_word(scanner->declarers, &declaration->template_name)) {
+        /* A specialisation goes with its template, if that is not a library's. */
+        g_ptr_array_add(declaration->names, lexeme_text(&declaration->template_name));
     }
+    if (is_outermost && lexeme_is(lexeme, "<") && !declaration->is_past_name)
+        declaration->template_name = *previous;
     if (is_outermost && (is_colon || lexeme_is(lexeme, "=")))
         declaration->is_past_name = true;
     else if (is_outermost && (lexeme_is(lexeme, ",") || lexeme_is(lexeme, "{")))
@@ -244,6 +293,7 @@ static void read_head(const Scanner *scanner, Declaration *declaration, const Le
         declaration->is_not_function |= is_one_of(lexeme, type_keywords) || lexeme_is(lexeme, "=");
         declaration->is_scope |= lexeme_is(lexeme, "namespace");
         declaration->has_parameters |= lexeme_is(lexeme, "(");
+        declaration->is_in_device_memory |= is_device_keyword(lexeme);
     }
     declaration->may_be_device |= declaration->has_odd_name && !declaration->parentheses &&
                                   lexeme->kind == LEXEME_WORD && has_word(scanner->macros, lexeme);
@@ -253,17 +303,45 @@ static void read_head(const Scanner *scanner, Declaration *declaration, const Le
     declaration->parentheses += lexeme_is(lexeme, "(") - lexeme_is(lexeme, ")");
 }
 
+/* A member of a class, which goes if it is marked for the host alone. */
+typedef struct {
+    const char *start;
+    bool is_for_host, is_for_device;
+} Member;
+
+/* `depth` is that after the lexeme, and 1 directly within the class. */
+static void read_member(Scanner *scanner, Member *member, const Lexeme *lexeme, int depth)
+{
+    member->start = member->start ?: lexeme->start;
+    member->is_for_host |= depth == 1 && lexeme_is(lexeme, "__host__");
+    member->is_for_device |=
+        depth == 1 && (is_device_keyword(lexeme) || has_word(scanner->macros, lexeme));
+    bool is_label = lexeme_is(lexeme, ":") && member->start[0] == 'p' && !member->is_for_host;
+    /* In "A() : b{1} {}", the first closing brace does not end the member. */
+    const char *after = lexeme->end;
+    Lexeme next = {};
+    bool is_closed =
+        lexeme_is(lexeme, "}") && lexer_next(&after, &next) && !strchr("{,)", *next.start);
+    if (depth != 1 || !(is_label || is_closed || lexeme_is(lexeme, ";")))
+        return;
+    if (member->is_for_host && !member->is_for_device && scanner->scope == KEEP_ENTRIES)
+        remove_declaration(scanner, member->start, lexeme->end);
+    *member = (Member){};
+}
+
 /* Reads up to the brace that closes the one just read; false if there is none. */
 static bool read_braces(Scanner *scanner, Declaration *declaration, const char **cursor,
                         bool is_body)
 {
     Lexeme lexeme;
+    Member member = {};
     for (int depth = 1; depth;) {
         if (!next_code(scanner, cursor, &lexeme))
             return false;
         depth += lexeme_is(&lexeme, "{") - lexeme_is(&lexeme, "}");
         if (is_body)
             continue;
+        read_member(scanner, &member, &lexeme, depth);
         note_types(declaration, &lexeme);
         declaration->may_be_device |= has_word(scanner->macros, &lexeme);
         if (declaration->is_enum && lexeme.kind == LEXEME_WORD)
@@ -297,8 +375,10 @@ static void file_declaration(Scanner *scanner, const Declaration *declaration, c
     guint index = add_piece(scanner, declaration->start, end, false);
     for (guint i = 0; i < names->len; i++)
         add_declarer(scanner, names->pdata[i], index);
-    if (declaration->may_be_device || declaration->is_opaque || declaration->is_scope ||
-        !names->len)
+    /* The manifest may set a variable that its entry does not read. */
+    bool is_variable = declaration->is_in_device_memory && !declaration->has_parameters;
+    bool is_root = scanner->scope == KEEP_DEVICE_CODE ? declaration->may_be_device : is_variable;
+    if (is_root || declaration->is_opaque || declaration->is_scope || !names->len)
         keep(scanner, index);
 }
 
@@ -336,10 +416,9 @@ static void scan(Scanner *scanner)
         keep(scanner, add_piece(scanner, declaration.start, cursor, false));
 }
 
-/* Keeps all that the kept pieces name. Returns whether they use a 16-bit float type. */
-static bool follow_names(Scanner *scanner)
+/* Keeps all that the kept pieces name. */
+static void follow_names(Scanner *scanner)
 {
-    bool uses_halves = false;
     for (guint i = 0; i < scanner->unread->len; i++) {
         Piece piece =
             g_array_index(scanner->pieces, Piece, g_array_index(scanner->unread, guint, i));
@@ -347,31 +426,61 @@ static bool follow_names(Scanner *scanner)
             /* In a macro, # and ## make the rest of the line look like a directive. */
             if (piece.is_macro && word.kind == LEXEME_DIRECTIVE)
                 piece.start = word.start + 1;
-            if (word.kind != LEXEME_WORD)
+            bool is_removed = !piece.is_macro && scanner->copy[word.start - scanner->text] == ' ';
+            if (word.kind != LEXEME_WORD || is_removed)
                 continue;
-            g_autofree char *name = lexeme_text(&word);
-            uses_halves |= strstr(name, "half") || strstr(name, "bfloat16");
+            char *name = lexeme_text(&word);
+            g_hash_table_add(scanner->words, name);
             const GArray *declarers = g_hash_table_lookup(scanner->declarers, name);
             for (guint d = 0; declarers && d < declarers->len; d++)
                 keep(scanner, g_array_index(declarers, guint, d));
             g_hash_table_remove(scanner->declarers, name);
         }
     }
-    return uses_halves;
+}
+
+static gboolean fits(void *word, void *, void *pattern)
+{
+    return g_pattern_match_simple(pattern, word);
+}
+
+static bool is_named(const Scanner *scanner, const char *pattern)
+{
+    return g_hash_table_find(scanner->words, fits, (char *)pattern);
+}
+
+static bool is_needless(const Scanner *scanner, const Lexeme *line)
+{
+    const char *argument = lexeme_directive(line, "include") + 1;
+    g_autofree char *header = g_strndup(argument, strcspn(argument, ">\"\n"));
+    for (const char *const *pattern = host_headers; *pattern; pattern++) {
+        if (g_pattern_match_simple(*pattern, header))
+            return true;
+    }
+    bool is_library = scanner->scope == KEEP_ENTRIES && !strpbrk(header, "./");
+    for (size_t i = 0; scanner->scope == KEEP_ENTRIES && i < G_N_ELEMENTS(library_headers); i++) {
+        if (!g_pattern_match_simple(library_headers[i][0], header))
+            continue;
+        if (is_named(scanner, library_headers[i][1]))
+            return false;
+        is_library = true;
+    }
+    return is_library;
 }
 
 /* Programs count on cuBLAS's headers to bring in the 16-bit float types. */
-static void remove_include(Scanner *scanner, const Lexeme *line, bool uses_halves)
+static void remove_include(Scanner *scanner, const Lexeme *line)
 {
     static const char halves[] = "#include<cuda_bf16.h>";
     size_t length = (size_t)(line->end - line->start);
     blank(scanner, line->start, line->end);
-    if (uses_halves && length >= strlen(halves) &&
-        g_strstr_len(line->start, (gssize)length, "<cublas"))
+    if (length >= strlen(halves) && g_strstr_len(line->start, (gssize)length, "cublas") &&
+        (is_named(scanner, "*half*") || is_named(scanner, "*bfloat16*")))
         memcpy(scanner->copy + (line->start - scanner->text), halves, sizeof halves - 1);
 }
 
-GBytes *host_code_remove(GBytes *text, const GPtrArray *defines, const GPtrArray *entries)
+GBytes *host_code_remove(GBytes *text, const GPtrArray *defines, const GPtrArray *entries,
+                         Keep scope)
 {
     size_t size = 0;
     const char *data = g_bytes_get_data(text, &size);
@@ -383,9 +492,15 @@ GBytes *host_code_remove(GBytes *text, const GPtrArray *defines, const GPtrArray
     g_autoptr(GArray) includes = g_array_new(FALSE, FALSE, sizeof(Lexeme));
     g_autoptr(GArray) pieces = g_array_new(FALSE, FALSE, sizeof(Piece));
     g_autoptr(GArray) unread = g_array_new(FALSE, FALSE, sizeof(guint));
-    Scanner scanner = {
-        data,  g_memdup2(data, size + 1), macros, defined, hosts, includes, pieces, declarers,
-        unread};
+    g_autoptr(GHashTable) words = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
+    g_autoptr(GArray) branches = g_array_new(FALSE, FALSE, sizeof(int));
+    Scanner scanner = {data,      g_memdup2(data, size + 1),
+                       scope,     macros,
+                       defined,   hosts,
+                       includes,  pieces,
+                       declarers, unread,
+                       branches,  0,
+                       0,         words};
     for (unsigned i = 0; i < defines->len; i++) {
         const char *define = defines->pdata[i];
         note_macro(&scanner, define, define + strlen(define));
@@ -395,13 +510,16 @@ GBytes *host_code_remove(GBytes *text, const GPtrArray *defines, const GPtrArray
         keep(&scanner, add_piece(&scanner, entry, entry + strlen(entry), true));
     }
     scan(&scanner);
-    bool uses_halves = follow_names(&scanner);
+    follow_names(&scanner);
     for (guint i = 0; i < pieces->len; i++) {
         const Piece *piece = &g_array_index(pieces, Piece, i);
         if (!piece->is_kept && !piece->is_macro)
             remove_declaration(&scanner, piece->start, piece->end);
     }
-    for (unsigned i = 0; i < includes->len; i++)
-        remove_include(&scanner, &g_array_index(includes, Lexeme, i), uses_halves);
+    for (unsigned i = 0; i < includes->len; i++) {
+        const Lexeme *line = &g_array_index(includes, Lexeme, i);
+        if (is_needless(&scanner, line))
+            remove_include(&scanner, line);
+    }
     return g_bytes_new_take(scanner.copy, size);
 }

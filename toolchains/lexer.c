@@ -116,3 +116,15 @@ const char *lexeme_directive(const Lexeme *lexeme, const char *name)
         return nullptr;
     return skip_blanks(at + length);
 }
+
+bool lexeme_opens_conditional(const Lexeme *line)
+{
+    return lexeme_directive(line, "if") || lexeme_directive(line, "ifdef") ||
+           lexeme_directive(line, "ifndef");
+}
+
+bool lexeme_starts_branch(const Lexeme *line)
+{
+    return lexeme_directive(line, "else") || lexeme_directive(line, "elif") ||
+           lexeme_directive(line, "elifdef") || lexeme_directive(line, "elifndef");
+}

@@ -25,3 +25,7 @@ char *lexeme_text(const Lexeme *lexeme);
 
 /* If `lexeme` is the directive `name`, the text after that name; else null. */
 const char *lexeme_directive(const Lexeme *lexeme, const char *name);
+
+/* #if and its like; #else, #elif and their like. */
+bool lexeme_opens_conditional(const Lexeme *line);
+bool lexeme_starts_branch(const Lexeme *line);

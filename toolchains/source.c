@@ -10,13 +10,16 @@
 /* Paths and defines need not be UTF-8, so they are stored as byte strings. */
 #define SOURCE_VARIANT_TYPE "(yayayaayaayaayaaymay)"
 
-static const struct {
+typedef struct {
     const char *extension;
     Language language;
     bool binary;
-} formats[] = {
-    {".cu", LANGUAGE_CUDA, false}, {".cuh", LANGUAGE_CUDA, false}, {".ll", LANGUAGE_IR, false},
-    {".bc", LANGUAGE_IR, true},    {".ptx", LANGUAGE_PTX, false},
+} Format;
+
+static const Format formats[] = {
+    {".cu", LANGUAGE_CUDA, false},  {".cuh", LANGUAGE_CUDA, false}, {".h", LANGUAGE_CUDA, false},
+    {".hpp", LANGUAGE_CUDA, false}, {".cpp", LANGUAGE_CUDA, false}, {".cc", LANGUAGE_CUDA, false},
+    {".ll", LANGUAGE_IR, false},    {".bc", LANGUAGE_IR, true},     {".ptx", LANGUAGE_PTX, false},
 };
 
 GBytes *bytes_terminated(GBytes *bytes)
@@ -54,18 +57,34 @@ static GBytes *read_with_unix_newlines(const char *path, GError **error)
     return g_bytes_new_take(text, size);
 }
 
-Source *source_load(const char *path, GError **error)
+static const Format *find_format(const char *path)
 {
     const char *extension = strrchr(path, '.');
     for (size_t i = 0; extension && i < G_N_ELEMENTS(formats); i++) {
-        if (g_ascii_strcasecmp(extension, formats[i].extension) != 0)
-            continue;
-        GBytes *text = formats[i].binary ? files_read(path, SOURCE_LIMIT_BYTES, error)
-                                         : read_with_unix_newlines(path, error);
-        return text ? source_new(formats[i].language, path, text) : nullptr;
+        if (g_ascii_strcasecmp(extension, formats[i].extension) == 0)
+            return &formats[i];
     }
-    error_set(error, DK_ERROR_INPUT, "%s: expected a .cu, .ll, .bc or .ptx file", path);
     return nullptr;
+}
+
+bool source_has_extension(const char *path)
+{
+    return find_format(path);
+}
+
+Source *source_load(const char *path, GError **error)
+{
+    const Format *format = find_format(path);
+    if (!format) {
+        error_set(error, DK_ERROR_INPUT,
+                  "%s: expected a .cu, .ll, .bc or .ptx file, or CUDA in a .cuh, .h, .hpp, .cpp or "
+                  ".cc file",
+                  path);
+        return nullptr;
+    }
+    GBytes *text = format->binary ? files_read(path, SOURCE_LIMIT_BYTES, error)
+                                  : read_with_unix_newlines(path, error);
+    return text ? source_new(format->language, path, text) : nullptr;
 }
 
 static void add_copies(GPtrArray *to, const GPtrArray *from)

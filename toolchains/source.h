@@ -31,7 +31,10 @@ GBytes *bytes_terminated(GBytes *bytes);
 /* Takes `text`. */
 Source *source_new(Language language, const char *path, GBytes *text);
 
-/* Reads a .cu, .ll, .bc or .ptx file. */
+/* Whether source_load knows a language for this name. */
+bool source_has_extension(const char *path);
+
+/* Reads CUDA, or a .ll, .bc or .ptx file. */
 Source *source_load(const char *path, GError **error);
 
 /* A copy of `source` with other text. Takes `text`. */

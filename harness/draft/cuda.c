@@ -1,17 +1,24 @@
 /* Signatures from CUDA source and the user's headers. Types are followed through typedef, using,
- * #define, structs and template parameters by name alone: where a name has several meanings, the
- * first is taken. */
+ * #define, structs and template parameters by name alone: where scopes give a name several
+ * meanings, the first is taken. */
 #include <string.h>
 
 #include "harness/draft/draft.h"
+#include "harness/draft/macros.h"
 #include "harness/inputs/declaration.h"
 #include "harness/manifest/expression.h"
+#include "support/error.h"
 
 constexpr unsigned BLOCK_THREAD_LIMIT = 1024;
 
 typedef struct {
+    Tokens template_parameters;
+    Tokens body;
+} Struct;
+
+typedef struct {
     GHashTable *aliases; /* a name to the text of its type or value */
-    GHashTable *structs; /* a name to the Tokens of its body */
+    GHashTable *structs; /* a name to its Struct */
     unsigned args_left;
 } Names;
 
@@ -21,18 +28,6 @@ static void add_alias(GHashTable *aliases, const char *name, const char *meaning
         g_hash_table_insert(aliases, g_strdup(name), g_strdup(meaning));
 }
 
-static void add_macro(GHashTable *aliases, const char *definition, size_t length)
-{
-    g_autofree char *name = g_strndup(definition, length);
-    size_t name_length = strcspn(name, " \t=(");
-    if (!name[name_length] || name[name_length] == '(')
-        return;
-    name[name_length] = '\0';
-    g_autoptr(GArray) lexemes = tokens_read(name + name_length + 1);
-    g_autofree char *meaning = tokens_text(tokens_all(lexemes));
-    add_alias(aliases, name, meaning);
-}
-
 static const Lexeme *statement_end(const Lexeme *at, const Lexeme *end)
 {
     while (at < end && !lexeme_is(at, ";"))
@@ -40,8 +35,8 @@ static const Lexeme *statement_end(const Lexeme *at, const Lexeme *end)
     return at;
 }
 
-/* `at` is struct or class. */
-static void note_struct(Names *names, const Lexeme *at, Tokens text)
+/* `at` is struct or class, and `template` the latest list of template parameters. */
+static void note_struct(Names *names, const Lexeme *at, Tokens template, Tokens text)
 {
     const Lexeme *open = at + 1;
     while (open < text.end && (open->kind == LEXEME_WORD || lexeme_is(open, "(")))
@@ -49,21 +44,26 @@ static void note_struct(Names *names, const Lexeme *at, Tokens text)
     if (open == text.end || !lexeme_is(open, "{"))
         return;
     const Lexeme *after = tokens_skip(open, text.end);
-    Tokens body = {open + 1, MAX(after - 1, open + 1)};
+    Struct found = {.body = {open + 1, MAX(after - 1, open + 1)}};
+    if (template.end && template.end + 1 == at)
+        found.template_parameters = template;
     bool is_typedef = at > text.first && lexeme_is(at - 1, "typedef") && after < text.end;
     if (open > at + 1)
-        g_hash_table_insert(names->structs, lexeme_text(open - 1), g_memdup2(&body, sizeof body));
+        g_hash_table_insert(names->structs, lexeme_text(open - 1), g_memdup2(&found, sizeof found));
     if (is_typedef)
-        g_hash_table_insert(names->structs, lexeme_text(after), g_memdup2(&body, sizeof body));
+        g_hash_table_insert(names->structs, lexeme_text(after), g_memdup2(&found, sizeof found));
 }
 
 static void note_names(Names *names, Tokens text)
 {
+    Tokens template = {};
     for (const Lexeme *at = text.first; at + 3 < text.end; at++) {
         Tokens meaning = {};
         const Lexeme *name = nullptr;
-        if (lexeme_is(at, "struct") || lexeme_is(at, "class")) {
-            note_struct(names, at, text);
+        if (lexeme_is(at, "template") && lexeme_is(at + 1, "<")) {
+            template = (Tokens){at + 2, MAX(tokens_skip(at + 1, text.end) - 1, at + 2)};
+        } else if (lexeme_is(at, "struct") || lexeme_is(at, "class")) {
+            note_struct(names, at, template, text);
         } else if (lexeme_is(at, "typedef")) {
             name = statement_end(at, text.end) - 1;
             meaning = (Tokens){at + 1, name};
@@ -85,28 +85,13 @@ static void note_names(Names *names, Tokens text)
     }
 }
 
-static void expand(const Names *names, Tokens tokens, GString *text, unsigned depth)
-{
-    for (const Lexeme *at = tokens.first; at < tokens.end && text->len < DRAFT_ARG_LIMIT; at++) {
-        g_autofree char *word = lexeme_text(at);
-        const char *macro =
-            depth < DRAFT_DEPTH_LIMIT ? g_hash_table_lookup(names->aliases, word) : nullptr;
-        g_autoptr(GArray) lexemes = macro ? tokens_read(macro) : nullptr;
-        if (macro)
-            expand(names, tokens_all(lexemes), text, depth + 1);
-        else
-            g_string_append(text, word);
-    }
-}
-
 /* A constant from 1 to DRAFT_ARG_LIMIT; else 0. */
 static unsigned evaluate(const Names *names, Tokens expression)
 {
     g_autoptr(GHashTable) scope = scope_new();
-    g_autoptr(GString) text = g_string_new(nullptr);
-    expand(names, expression, text, 0);
+    g_autofree char *text = macros_expand(names->aliases, expression);
     Number value = 0;
-    bool is_plain = expression_integer(text->str, scope, &value, nullptr);
+    bool is_plain = expression_integer(text, scope, &value, nullptr);
     return is_plain && value >= 1 && value <= DRAFT_ARG_LIMIT ? (unsigned)value : 0;
 }
 
@@ -123,7 +108,7 @@ static unsigned count_elements(const Names *names, Tokens extents)
     return product;
 }
 
-static void describe(Names *names, const Declaration *declaration, DraftArg *arg, unsigned depth);
+static bool describe(Names *names, const Declaration *declaration, DraftArg *arg, unsigned depth);
 
 static bool is_data_member(Tokens statement)
 {
@@ -206,32 +191,6 @@ static void make_buffer(DraftArg *arg, bool is_const)
     arg->role = is_const ? ROLE_IN : ROLE_INOUT;
 }
 
-static void describe(Names *names, const Declaration *declaration, DraftArg *arg, unsigned depth)
-{
-    const char *colon = strrchr(declaration->type, ':');
-    const char *bare = colon ? colon + 1 : declaration->type;
-    g_autofree char *stem = g_strndup(bare, strcspn(bare, "<"));
-    const char *alias = g_hash_table_lookup(names->aliases, stem);
-    const Tokens *body = g_hash_table_lookup(names->structs, stem);
-    if (declaration->stars > 1 || depth > DRAFT_DEPTH_LIMIT)
-        return;
-    if (declaration_builtin_type(declaration->type, &arg->type, &arg->lanes)) {
-        arg->kind = DRAFT_VALUE;
-        arg->is_bool = g_str_equal(declaration->type, "bool");
-        if (arg->lanes % 2 == 0)
-            arg->alignment = MIN(arg->lanes * (unsigned)value_size(arg->type), 16);
-    } else if (body) {
-        describe_struct(names, *body, arg, depth);
-    } else if (alias) {
-        g_autofree char *text = g_strconcat(alias, " name", nullptr);
-        g_autoptr(GArray) lexemes = tokens_read(text);
-        g_auto(Declaration) meaning = declaration_read(tokens_all(lexemes));
-        describe(names, &meaning, arg, depth + 1);
-    }
-    if (declaration->stars)
-        make_buffer(arg, declaration->is_const);
-}
-
 /* What a template parameter is taken to be: its default, else float, true or 32. */
 static char *guess_argument(Tokens parameter, const Declaration *declaration)
 {
@@ -242,31 +201,83 @@ static char *guess_argument(Tokens parameter, const Declaration *declaration)
     return g_strdup(g_str_equal(declaration->type, "bool") ? "true" : "32");
 }
 
-static void instantiate(Names *names, Tokens parameters, const char *wanted, DraftKernel *kernel)
+/* Binds the parameters to the arguments that `use` has, if any. Returns "<float, 32>", or "". */
+static char *instantiate(Names *names, Tokens parameters, const char *use)
 {
-    const char *angle = wanted ? strchr(wanted, '<') : nullptr;
+    const char *angle = use ? strchr(use, '<') : nullptr;
     g_autoptr(GArray) lexemes = tokens_read(angle ? angle + 1 : "");
     Tokens list = tokens_all(lexemes);
     list.end -= list.end > list.first;
     g_autoptr(GArray) given = tokens_split(list), declared = tokens_split(parameters);
-    GString *entry = g_string_new(kernel->name);
+    g_autoptr(GPtrArray) meanings = g_ptr_array_new();
+    for (guint i = 0; i < MIN(given->len, declared->len); i++)
+        g_ptr_array_add(meanings, macros_expand(names->aliases, g_array_index(given, Tokens, i)));
+    GString *text = g_string_new(nullptr);
     for (guint i = 0; i < declared->len; i++) {
         Tokens parameter = g_array_index(declared, Tokens, i);
         g_auto(Declaration) declaration = declaration_read(parameter);
-        char *argument = i < given->len ? tokens_text(g_array_index(given, Tokens, i))
-                                        : guess_argument(parameter, &declaration);
-        g_string_append_printf(entry, "%s%s%s", i ? ", " : "<", argument,
+        g_autofree char *argument = i < given->len ? tokens_text(g_array_index(given, Tokens, i))
+                                                   : guess_argument(parameter, &declaration);
+        g_string_append_printf(text, "%s%s%s", i ? ", " : "<", argument,
                                i + 1 == declared->len ? ">" : "");
-        g_hash_table_insert(names->aliases, lexeme_text(declaration.whole.end - 1), argument);
+        g_hash_table_insert(names->aliases, lexeme_text(declaration.whole.end - 1),
+                            i < given->len ? meanings->pdata[i] : g_strdup(argument));
     }
-    g_free(kernel->entry);
-    kernel->entry = g_string_free(entry, FALSE);
+    return g_string_free(text, FALSE);
+}
+
+static void describe_instance(Names *names, const Struct *found, const char *use, DraftArg *arg,
+                              unsigned depth)
+{
+    /* Its parameters hide the names outside it only while it is read. */
+    g_autoptr(GPtrArray) hidden = g_ptr_array_new();
+    for (const Lexeme *at = found->template_parameters.first; at < found->template_parameters.end;
+         at++) {
+        char *name = lexeme_text(at);
+        g_ptr_array_add(hidden, name);
+        g_ptr_array_add(hidden, g_strdup(g_hash_table_lookup(names->aliases, name)));
+    }
+    g_free(instantiate(names, found->template_parameters, use));
+    describe_struct(names, found->body, arg, depth);
+    for (guint i = 0; i < hidden->len; i += 2)
+        g_hash_table_insert(names->aliases, hidden->pdata[i], hidden->pdata[i + 1]);
+}
+
+/* Returns whether the type is const, which an alias may make it. */
+static bool describe(Names *names, const Declaration *declaration, DraftArg *arg, unsigned depth)
+{
+    g_autofree char *stem = g_strndup(declaration->type, strcspn(declaration->type, "<"));
+    const char *colon = strrchr(stem, ':'), *member = strstr(declaration->type, ">::");
+    const char *bare = member ? member + strlen(">::") : colon ? colon + 1 : stem;
+    const char *alias = g_hash_table_lookup(names->aliases, bare);
+    const Struct *found = g_hash_table_lookup(names->structs, bare);
+    bool is_const = declaration->is_const;
+    if (declaration->stars > 1 || depth > DRAFT_DEPTH_LIMIT)
+        return false;
+    if (declaration_builtin_type(declaration->type, &arg->type, &arg->lanes)) {
+        arg->kind = DRAFT_VALUE;
+        arg->is_bool = g_str_equal(declaration->type, "bool");
+        if (arg->lanes % 2 == 0)
+            arg->alignment = MIN(arg->lanes * (unsigned)value_size(arg->type), 16);
+    } else if (found) {
+        describe_instance(names, found, declaration->type, arg, depth);
+    } else if (alias) {
+        g_autofree char *text = g_strconcat(alias, " name", nullptr);
+        g_autoptr(GArray) lexemes = tokens_read(text);
+        g_auto(Declaration) meaning = declaration_read(tokens_all(lexemes));
+        is_const |= describe(names, &meaning, arg, depth + 1);
+    }
+    if (declaration->stars)
+        make_buffer(arg, is_const);
+    return is_const;
 }
 
 static void describe_kernel(Names *names, const KernelDeclaration *found, const char *wanted,
                             DraftKernel *kernel)
 {
-    instantiate(names, found->template_parameters, wanted, kernel);
+    g_autofree char *arguments = instantiate(names, found->template_parameters, wanted);
+    g_free(kernel->entry);
+    kernel->entry = g_strconcat(kernel->name, arguments, nullptr);
     g_autoptr(GArray) parameters = tokens_split(found->parameters);
     for (guint i = 0; i < MIN(parameters->len, DRAFT_ARG_LIMIT); i++) {
         g_auto(Declaration) declaration = declaration_read(g_array_index(parameters, Tokens, i));
@@ -401,26 +412,52 @@ static void find_variables(Names *names, Tokens text, DraftKernel *kernel)
     }
 }
 
+/* The file's own first kernel goes before those of its headers. */
+static void put_own_kernel_first(const Source *source, GArray *found)
+{
+    g_autoptr(GArray) lexemes = tokens_read(g_bytes_get_data(source->text, nullptr));
+    g_autoptr(GArray) own = declaration_find_kernels(tokens_all(lexemes));
+    KernelDeclaration *all = (KernelDeclaration *)found->data;
+    for (guint i = 0; own->len && i < found->len; i++) {
+        KernelDeclaration kernel = all[i];
+        if (g_str_equal(kernel.name, g_array_index(own, KernelDeclaration, 0).name)) {
+            memmove(all + 1, all, i * sizeof *all);
+            all[0] = kernel;
+            return;
+        }
+    }
+}
+
+/* Says why there is no kernel, if a conditional hides one. */
+static bool check_hidden_kernels(const Source *flat, GError **error)
+{
+    g_autoptr(GArray) lexemes = tokens_read(g_bytes_get_data(flat->text, nullptr));
+    g_autoptr(GArray) hidden = declaration_find_kernels(tokens_all(lexemes));
+    return !hidden->len ||
+           error_set(
+               error, DK_ERROR_INPUT,
+               "%s: a conditional leaves out the kernel %s; give the macros of your build with -D",
+               flat->path, g_array_index(hidden, KernelDeclaration, 0).name);
+}
+
 bool draft_read_cuda(const Source *source, const char *wanted, GPtrArray *kernels, GError **error)
 {
     g_autoptr(Source) flat = source_flatten(source, error);
     if (!flat)
         return false;
-    const char *text = g_bytes_get_data(flat->text, nullptr);
+    g_autoptr(GHashTable) aliases = macros_new();
+    for (guint i = 0; i < source->defines->len; i++)
+        macros_define(aliases, source->defines->pdata[i]);
+    g_autofree char *text = macros_take_branches(aliases, g_bytes_get_data(flat->text, nullptr));
     g_autoptr(GArray) lexemes = tokens_read(text);
-    g_autoptr(GHashTable) aliases = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GHashTable) structs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     Names names = {aliases, structs, DRAFT_ARG_LIMIT};
-    for (guint i = 0; i < source->defines->len; i++)
-        add_macro(aliases, source->defines->pdata[i], strlen(source->defines->pdata[i]));
-    for (Lexeme line; lexer_next(&text, &line);) {
-        const char *definition = lexeme_directive(&line, "define");
-        if (definition && definition < line.end)
-            add_macro(aliases, definition, (size_t)(line.end - definition));
-    }
     note_names(&names, tokens_all(lexemes));
 
     g_autoptr(GArray) found = declaration_find_kernels(tokens_all(lexemes));
+    if (!found->len)
+        return check_hidden_kernels(flat, error);
+    put_own_kernel_first(source, found);
     for (guint i = 0; i < found->len; i++) {
         const KernelDeclaration *declaration = &g_array_index(found, KernelDeclaration, i);
         DraftKernel *kernel = draft_add_kernel(kernels, declaration->name);
@@ -428,7 +465,7 @@ bool draft_read_cuda(const Source *source, const char *wanted, GPtrArray *kernel
             describe_kernel(&names, declaration, wanted, kernel);
             const char *colon = strrchr(kernel->name, ':'),
                        *bare = colon ? colon + 1 : kernel->name;
-            read_launch_bounds(&names, g_bytes_get_data(flat->text, nullptr), bare, kernel);
+            read_launch_bounds(&names, text, bare, kernel);
             read_host_launch(&names, tokens_all(lexemes), bare, kernel);
             find_variables(&names, tokens_all(lexemes), kernel);
         }

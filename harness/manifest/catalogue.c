@@ -9,6 +9,7 @@
 
 #include "support/error.h"
 #include "support/files.h"
+#include "toolchains/source.h"
 
 typedef struct {
     GPtrArray *paths;
@@ -152,8 +153,7 @@ static bool select_word(Selection *selection, const char *word, GError **error)
     /* A program that happens to have a kernel's name is no manifest. */
     if (!g_file_test(word, G_FILE_TEST_EXISTS) || !(extension || strchr(word, '/')))
         return select_pattern(selection, word, error);
-    if (extension &&
-        g_strv_contains((const char *[]){".cu", ".cuh", ".ll", ".bc", ".ptx", nullptr}, extension))
+    if (source_has_extension(word))
         return error_set(error, DK_ERROR_INPUT,
                          "%s is a kernel's source; 'diffkern new %s' writes the manifest to run",
                          word, word);

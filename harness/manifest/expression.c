@@ -10,7 +10,7 @@
 
 enum {
     NESTING_LIMIT = 64,
-    UNARY_PRECEDENCE = 4,
+    UNARY_PRECEDENCE = 8,
 };
 
 typedef enum {
@@ -22,6 +22,14 @@ typedef enum {
     OPERATOR_SUBTRACT,
     OPERATOR_SHIFT_LEFT,
     OPERATOR_SHIFT_RIGHT,
+    OPERATOR_AT_MOST,
+    OPERATOR_AT_LEAST,
+    OPERATOR_LESS,
+    OPERATOR_GREATER,
+    OPERATOR_EQUAL,
+    OPERATOR_UNEQUAL,
+    OPERATOR_AND,
+    OPERATOR_OR,
     OPERATOR_MIN,
     OPERATOR_MAX,
     OPERATOR_CEIL_DIV,
@@ -31,14 +39,22 @@ static const struct {
     const char *spelling;
     int precedence; /* 0 for a function of two arguments */
 } operators[] = {
-    [OPERATOR_POWER] = {"**", 4},
-    [OPERATOR_MULTIPLY] = {"*", 3},
-    [OPERATOR_DIVIDE] = {"/", 3},
-    [OPERATOR_REMAINDER] = {"%", 3},
-    [OPERATOR_ADD] = {"+", 2},
-    [OPERATOR_SUBTRACT] = {"-", 2},
-    [OPERATOR_SHIFT_LEFT] = {"<<", 1},
-    [OPERATOR_SHIFT_RIGHT] = {">>", 1},
+    [OPERATOR_POWER] = {"**", 8},
+    [OPERATOR_MULTIPLY] = {"*", 7},
+    [OPERATOR_DIVIDE] = {"/", 7},
+    [OPERATOR_REMAINDER] = {"%", 7},
+    [OPERATOR_ADD] = {"+", 6},
+    [OPERATOR_SUBTRACT] = {"-", 6},
+    [OPERATOR_SHIFT_LEFT] = {"<<", 5},
+    [OPERATOR_SHIFT_RIGHT] = {">>", 5},
+    [OPERATOR_AT_MOST] = {"<=", 4},
+    [OPERATOR_AT_LEAST] = {">=", 4},
+    [OPERATOR_LESS] = {"<", 4},
+    [OPERATOR_GREATER] = {">", 4},
+    [OPERATOR_EQUAL] = {"==", 3},
+    [OPERATOR_UNEQUAL] = {"!=", 3},
+    [OPERATOR_AND] = {"&&", 2},
+    [OPERATOR_OR] = {"||", 1},
     [OPERATOR_MIN] = {"min", 0},
     [OPERATOR_MAX] = {"max", 0},
     [OPERATOR_CEIL_DIV] = {"ceil_div", 0},
@@ -132,6 +148,22 @@ static Number compute(Operator op, Number a, Number b, bool is_real)
         return a * power(2, b);
     case OPERATOR_SHIFT_RIGHT:
         return floorl(a / power(2, b));
+    case OPERATOR_AT_MOST:
+        return a <= b;
+    case OPERATOR_AT_LEAST:
+        return a >= b;
+    case OPERATOR_LESS:
+        return a < b;
+    case OPERATOR_GREATER:
+        return a > b;
+    case OPERATOR_EQUAL:
+        return a == b;
+    case OPERATOR_UNEQUAL:
+        return a != b;
+    case OPERATOR_AND:
+        return a != 0 && b != 0;
+    case OPERATOR_OR:
+        return a != 0 || b != 0;
     case OPERATOR_MIN:
         return MIN(a, b);
     case OPERATOR_MAX:
@@ -204,10 +236,11 @@ static bool parse_name(Parser *parser, Number *value)
 
 static bool parse_operand(Parser *parser, Number *value)
 {
-    if (accept(parser, "-")) {
+    bool is_not = accept(parser, "!");
+    if (is_not || accept(parser, "-")) {
         if (!parse(parser, UNARY_PRECEDENCE, value))
             return false;
-        *value = -*value;
+        *value = is_not ? *value == 0 : -*value;
         return check(parser, *value);
     }
     if (accept(parser, "+"))

@@ -1,5 +1,5 @@
-/* Arithmetic in manifests: C's + - * / % << >> and parentheses, ** for powers, min, max and
- * ceil_div, over named integers. */
+/* Arithmetic in manifests: C's + - * / % << >>, comparisons, ! && || and parentheses, ** for
+ * powers, min, max and ceil_div, over named integers. */
 #pragma once
 
 #include <glib.h>

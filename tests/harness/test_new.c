@@ -62,6 +62,28 @@ Test(new, takes_the_block_from_the_host_code_or_the_launch_bounds)
     assert_contains(loose, "block: 256}");
 }
 
+Test(new, follows_conditionals_and_class_templates)
+{
+    fixture_write("view.h",
+                  "__global__ void helper(int *x) {}\n"
+                  "#if defined(WIDE) && WIDE > 1\ntypedef double real;\n"
+                  "#elif !defined NONE\ntypedef float real;\n#endif\n"
+                  "#ifdef __CUDACC__\nvoid f(int) {\n#else\nvoid f() {\n#endif\n}\n"
+                  "template <class T, class I = short> struct View { T *data; I step; };\n");
+    fixture_write("k.hpp",
+                  "#include \"view.h\"\ntemplate <class T>\n"
+                  "__global__ void k(View<const real> in, View<T, char> out, T last) {}\n");
+    g_autofree char *wide = draft("k.hpp -D WIDE=2", "kernel.yaml");
+    assert_contains(wide, "entry: \"k<float>\"");
+    assert_contains(
+        wide, "{name: data, type: f64, count: ELEMENT_COUNT}\n      - {name: step, type: i16");
+    assert_contains(wide,
+                    "type: f32, count: ELEMENT_COUNT, role: inout}\n      - {name: step, type: i8");
+    assert_contains(wide, "{name: last, type: f32");
+    g_autofree char *narrow = draft("k.hpp -D WIDE --force", "kernel.yaml");
+    assert_lacks(narrow, "f64");
+}
+
 Test(new, reads_ir)
 {
     fixture_write("k.ll", "%S = type { i8, [2 x i64] }\ndefine void @helper() {\n}\n"
@@ -129,10 +151,12 @@ Test(new, refuses_what_it_cannot_do_and_replaces_nothing)
         {"a.cu", "kernel.yaml exists"},
         {"a.cu --entry saxyp", "did you mean 'saxpy'?"},
         {"host.cu", "found no kernel"},
+        {"hidden.cu", "a conditional leaves out the kernel k; give the macros"},
         {"gone.cu", "No such file"},
     };
     fixture_write("a.cu", "__global__ void saxpy(float *y) {}");
     fixture_write("host.cu", "int main() { if (1 < 2 {");
+    fixture_write("hidden.cu", "#ifdef GPU\n__global__ void k() {}\n#endif");
     fixture_write("kernel.yaml", "mine");
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_auto(ProcessResult) result = fixture_diffkern(2, "new %s", cases[i][0]);

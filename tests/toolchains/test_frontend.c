@@ -104,6 +104,28 @@ EACH_FAMILY(falls_back_on_the_file_as_it_stands)
     assert_ptx(tool, text, "", "5678", nullptr);
 }
 
+EACH_FAMILY(takes_one_kernel_from_a_file_that_needs_absent_libraries)
+{
+    const char *text =
+        "#include <torch/extension.h>\n#include <vector>\n"
+        "__global__ void other(c10::Half *h) {}\n"
+        "PYBIND11_MODULE(name, m) { m.def(\"f\", f); }\n" KERNEL("*n = (uint16_t)66770;");
+    assert_ptx(tool, text, "", "1234", "other");
+    g_autoptr(Build) build =
+        compile(tool, "#include \"config.h\"\n" KERNEL(""), "", VERDICT_COMPILE_ERROR);
+    assert_contains(build->detail, "config.h");
+}
+
+EACH_FAMILY(takes_what_only_nvcc_would)
+{
+    const char *text =
+        "#include <cuda_runtime.h>\n#include <initializer_list>\n"
+        "__extension__ typedef int I;\n" KERNEL(
+            "asm(\"mov.u32 %0, \" \"%laneid; add.u32 %0, %0, %%warpid;\" : \"=r\"(*n));\n"
+            "cudaGridDependencySynchronize();");
+    assert_ptx(tool, text, "", "%laneid; add", "%%");
+}
+
 EACH_FAMILY(a_header_may_include_itself)
 {
     fixture_write("a.h", "#ifndef AGAIN\n#define AGAIN\n#include \"a.h\"\n*n += 1000;\n"
@@ -131,7 +153,8 @@ Test(frontend, checks_for_undefined_behaviour_trap_only_in_the_users_code)
 {
     const Tool *tool = bench_newest(TOOL_LLVM, LANGUAGE_CUDA);
     assert_ptx(tool, KERNEL("n[0] += n[1];"), "variant=ub-checks", "trap;", nullptr);
-    assert_ptx(tool, KERNEL("atomicSub(n, abs(__shfl_sync(~0u, n[1], n[2], n[3])));"),
+    assert_ptx(tool,
+               KERNEL("atomicSub(n, abs(__shfl_sync(~0u, (int)clock(), blockIdx.x, blockIdx.y)));"),
                "variant=ub-checks", "shfl", "trap;");
 }
 

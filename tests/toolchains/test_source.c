@@ -99,6 +99,8 @@ Test(source, removes_host_code_and_nothing_else)
         {"std::vector<int> table{1, 2};", true},
         {"void report(cudaError_t status);", true},
         {"#include <iostream>", true},
+        {"#include \"cusparse_v2.h\"", true},
+        {"#include <cub/cub.cuh>", false},
         {"namespace a { extern \"C\" { __global__ void k() {} } }", false},
         {"template <class T> __launch_bounds__(64) __global__ void k() {}", false},
         {"constexpr int twice(int x) { return 2 * x; }", false},
@@ -124,9 +126,43 @@ Test(source, removes_host_code_and_nothing_else)
     g_ptr_array_add(defines, "Given=__device__");
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(Source) source = bench_source(LANGUAGE_CUDA, "k.cu", cases[i].text);
-        g_autoptr(GBytes) kept = host_code_remove(source->text, defines, source->entries);
+        g_autoptr(GBytes) kept =
+            host_code_remove(source->text, defines, source->entries, KEEP_DEVICE_CODE);
         g_autofree char *blank = g_strnfill(strlen(cases[i].text), ' ');
         cr_expect_str_eq(g_bytes_get_data(kept, nullptr), cases[i].is_host ? blank : cases[i].text,
                          "%s", cases[i].text);
+    }
+}
+
+/* In each case, what stands between backquotes goes. */
+Test(source, keeps_only_what_the_entry_needs)
+{
+    static const char *const cases[] = {
+        "__device__ int f(); `__device__ int g();` __global__ void k() { f(); }"
+        "`__global__ void other() { g(); }` __constant__ int set_by_the_host;",
+        "`#include <torch/all.h>`\n#include <cub/cub.cuh>\n`#include <iosfwd>`\n#include <cmath>\n"
+        "#include \"config.h\"\n__global__ void k() { cub::f(); } `TORCH_LIBRARY(a, m) { m.def(); "
+        "}`",
+        "`template <class T> struct A; template <> struct A<int> { __device__ int f(); };`"
+        "template <class T> struct B; template <> struct B<int> {}; __global__ void k(B<int>) {}",
+        "#define CASE(T) template void launch<T>(T)\n`extern CASE(int); static_assert(sizeof(A));`",
+        "struct k { public: `__host__ k() : n{1} { log(); }` __host__ __device__ k(int) {} int n; "
+        "};",
+        "`void host() {`\n#if A\n`if (a) {`\n#else\n`if (b) {`\n#endif\n`} }` __global__ void k() "
+        "{}",
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *text = g_strdelimit(g_strdup(cases[i]), "`", ' ');
+        g_autofree char *expected = g_strdup(text);
+        bool goes = false;
+        for (size_t at = 0; text[at]; at++) {
+            goes ^= cases[i][at] == '`';
+            if (goes)
+                expected[at] = ' ';
+        }
+        g_autoptr(Source) source = bench_source(LANGUAGE_CUDA, "k.cu", text);
+        g_autoptr(GBytes) kept =
+            host_code_remove(source->text, source->defines, source->entries, KEEP_ENTRIES);
+        cr_expect_str_eq(g_bytes_get_data(kept, nullptr), expected);
     }
 }

@@ -1,3 +1,4 @@
-// Stands for CUDA's header of this name while only device code is compiled: the prelude already
-// has all that device code takes from it.
+// Stands for CUDA's header of this name while only device code is compiled.
 #pragma once
+
+#include "cuda_runtime.h"
