@@ -194,7 +194,7 @@ static void finish_output(OutputBounds *output, const Buffer *buffer, const Expe
 {
     output->initial = g_bytes_ref(buffer->initial);
     bool is_float = value_is_float(buffer->type);
-    output->typical = column_typical_size(&output->donor);
+    output->typical = is_float ? column_typical_size(&output->donor) : 0;
     for (size_t i = 0; is_float && i < output->donor.count; i++) {
         double reach = bounds_reach(output, i);
         if (reach > VACUOUS_SHARE * output->typical && says_nothing(output, i, reach))

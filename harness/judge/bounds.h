@@ -43,7 +43,7 @@ typedef struct {
     void *reaches;   /* of distance_type: how far from the donor rounding can take an element */
     uint8_t *marks;  /* Mark */
     GBytes *initial; /* keeps the donor's poison alive */
-    double typical;  /* the size of an ordinary element */
+    double typical;  /* the size of an ordinary element, if they are floats */
     /* The reruns that find MARK_FLIPS try only some combinations of flips, so this many more
      * elements may depend on one. */
     uint64_t unfound_flips;

@@ -170,6 +170,29 @@ double column_distance(const Column *a, const Column *b, size_t index)
     return isnan(distance) ? INFINITY : distance;
 }
 
+/* What would be at `rank` if the keys were sorted. It reorders them. */
+static uint64_t select_key(uint64_t *keys, size_t count, size_t rank)
+{
+    for (Rng rng = {};;) {
+        uint64_t pivot = keys[rng_below(&rng, count)];
+        size_t below = 0, above = 0;
+        for (size_t i = 0; i < count; i++) {
+            below += keys[i] < pivot;
+            above += keys[i] > pivot;
+        }
+        bool is_below = rank < below;
+        if (!is_below && rank < count - above)
+            return pivot;
+        size_t kept = 0;
+        for (size_t i = 0; i < count; i++) {
+            uint64_t key = keys[kept] = keys[i];
+            kept += is_below ? key < pivot : key > pivot;
+        }
+        rank -= is_below ? 0 : count - above;
+        count = kept;
+    }
+}
+
 double column_typical_size(const Column *column)
 {
     uint64_t keys[TYPICAL_SAMPLES];
@@ -181,8 +204,7 @@ double column_typical_size(const Column *column)
         if (column_is_written(column, index) && size > 0 && isfinite(size))
             keys[found++] = value_from_double(VALUE_F64, size);
     }
-    qsort(keys, found, sizeof *keys, compare_keys);
-    return found ? value_to_double(VALUE_F64, keys[found / 2]) : 0;
+    return found ? value_to_double(VALUE_F64, select_key(keys, found, found / 2)) : 0;
 }
 
 double ulp_at(ValueType type, double number)

@@ -134,8 +134,14 @@ VECTOR_FUNCTION(bool, copy_piece, (Exec * x, const Op *loop), (x, loop))
     /* A register has one set of marks for all its bytes. */
     if (!is_clean(x, piece->taint))
         return false;
+    const Observer *observer = x->machine->observer;
+    uint64_t from[WARP_LANES];
+    if (observer)
+        memcpy(from, x->address, sizeof from);
     access = access_piece(x, &loop[STORE], RACE_STORE);
     memory_write(x, &access, &(const Register *){piece});
+    if (observer && observer->moved && !x->stopped)
+        observer->moved(observer->context, x, from, PIECE_BYTES);
     BLEND64(counter->u64, lanes, counter->u64[lane] + PIECE_BYTES - 1);
     return true;
 }

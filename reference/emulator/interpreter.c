@@ -168,6 +168,31 @@ ALWAYS_INLINE void run_lanewise(Exec *x, const Op *op, bool in_place, bool check
         copy_lanes(x, real, x->scratch, op->quick[0].bits, x->mask);
 }
 
+/* An op that fits Op.quick, between the observer's hooks. */
+ALWAYS_INLINE void run_watched(Exec *x, const Op *op, bool in_place)
+{
+    const Observer *observer = x->machine->observer;
+    unsigned skips = __atomic_load_n(&observer->skips[op->site], __ATOMIC_RELAXED);
+    bind_quick(x, op);
+    if (op->flags & FORM_ACCESSES_MEMORY && !(skips & SKIP_ADDRESS))
+        memory_resolve(x);
+    if (!(skips & SKIP_BEFORE) && observer->before)
+        observer->before(observer->context, x);
+    if (x->stopped)
+        return;
+    if (in_place) {
+        op->run(x);
+    } else {
+        Register *real = x->d[0];
+        x->d[0] = x->scratch;
+        op->run(x);
+        copy_lanes(x, real, x->scratch, op->quick[0].bits, x->mask);
+        x->d[0] = real;
+    }
+    if (!(skips & SKIP_AFTER) && observer->after && !x->stopped)
+        observer->after(observer->context, x);
+}
+
 /* Lanes that have parted at a branch, and wait at `op` while others run. */
 typedef struct {
     const Op *op;
@@ -238,12 +263,17 @@ ALWAYS_INLINE const Op *follow_branch(Exec *x, const Op *op, const Op *limit, Pa
 }
 
 ALWAYS_INLINE const Op *run_ops(Exec *x, const Op *op, const Op *limit, Parking *parking,
-                                bool checked)
+                                bool checked, bool observed)
 {
     bool whole = x->mask == x->frame->lanes;
     for (;;) {
         x->op = op;
-        if (op->path == PATH_TEMPORARY || (op->path == PATH_LANEWISE && whole)) {
+        if (observed && op->path <= PATH_EFFECT) {
+            run_watched(x, op, whole || op->path != PATH_LANEWISE);
+            if (x->stopped)
+                return op;
+            op++;
+        } else if (op->path == PATH_TEMPORARY || (op->path == PATH_LANEWISE && whole)) {
             run_lanewise(x, op++, true, checked);
         } else if (op->path == PATH_LANEWISE) {
             run_lanewise(x, op++, false, checked);
@@ -263,7 +293,10 @@ ALWAYS_INLINE const Op *run_ops(Exec *x, const Op *op, const Op *limit, Parking 
             } else if (op->path == PATH_COPY_LOOP) {
                 if (!(next = copy_loop_run(x, op))) {
                     next = op + 1;
-                    run_lanewise(x, op, true, checked);
+                    if (observed)
+                        run_general(x);
+                    else
+                        run_lanewise(x, op, true, checked);
                 }
             } else {
                 run_general(x);
@@ -275,13 +308,14 @@ ALWAYS_INLINE const Op *run_ops(Exec *x, const Op *op, const Op *limit, Parking 
     }
 }
 
-VECTOR_FUNCTION(const Op *, run_unobserved, (Exec * x, const Strand *strand, const Op *limit),
+VECTOR_FUNCTION(const Op *, run_strand, (Exec * x, const Strand *strand, const Op *limit),
                 (x, strand, limit))
 {
     Parking parking;
     parking.count = 0;
-    const Op *op = x->checked ? run_ops(x, strand->op, limit, &parking, true)
-                              : run_ops(x, strand->op, limit, &parking, false);
+    const Op *op = x->checked             ? run_ops(x, strand->op, limit, &parking, true, false)
+                   : x->machine->observer ? run_ops(x, strand->op, limit, &parking, false, true)
+                                          : run_ops(x, strand->op, limit, &parking, false, false);
     for (uint32_t i = 0; i < parking.count; i++) {
         Strand rest = *strand;
         rest.op = parking.all[i].op;
@@ -293,14 +327,5 @@ VECTOR_FUNCTION(const Op *, run_unobserved, (Exec * x, const Strand *strand, con
 
 const Op *interpret(Exec *x, const Strand *strand, const Op *limit)
 {
-    if (!x->machine->observer)
-        return run_unobserved(x, strand, limit);
-    const Op *op = strand->op;
-    for (; op->path < PATH_BRANCH; op++) {
-        x->op = op;
-        run_general(x);
-        if (x->stopped)
-            break;
-    }
-    return op;
+    return run_strand(x, strand, limit);
 }

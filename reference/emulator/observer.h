@@ -39,18 +39,31 @@ typedef struct {
     StackSpan result; /* of size 0 if there is none */
 } ObservedCall;
 
+/* What an observer can do without at one op. */
+typedef enum {
+    SKIP_BEFORE = 1 << 0,
+    SKIP_AFTER = 1 << 1,
+    SKIP_ADDRESS = 1 << 2,
+} ObserverSkip;
+
 /* Any hook may be null, and may end the run with exec_fault or exec_unsupported. */
 typedef struct {
     void *context;
     /* Before each launch, and after it if it reached its end. */
     void (*launch)(void *context, const Step *step);
     void (*launched)(void *context, const Step *step);
-    /* Around every op with an active lane, control ops included (those get `before` only). In both,
+    /* Around every op with an active lane, but for control ops. In both,
      * x->s and x->d are the real registers, so a source may have changed by `after`. For an op with
      * an address, x->address is resolved in both. An op's registers are op->sources and
      * op->destinations: slot_index numbers them within their bank. */
     void (*before)(void *context, Exec *x);
     void (*after)(void *context, Exec *x);
+    /* ObserverSkips by Op.site, which the hooks may add as they learn. They are only advice, and
+     * this may not be null. */
+    const uint8_t *skips;
+    /* In place of the ops of a copy loop: the active lanes have copied aligned bytes to x->address.
+     */
+    void (*moved)(void *context, Exec *x, const uint64_t *from, unsigned size_bytes);
     /* True means that the hook has supplied the result, and the function is not entered. */
     bool (*call)(void *context, Exec *x, const ObservedCall *call);
     /* Some lanes are back from a function that was entered, and have their result. */

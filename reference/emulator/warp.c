@@ -165,9 +165,6 @@ static void trap(Exec *x)
 
 static void run_control(Exec *x, Strand strand)
 {
-    const Observer *observer = x->machine->observer;
-    if (observer && observer->before)
-        observer->before(observer->context, x);
     switch ((Control)(strand.op->mode & CONTROL_MASK)) {
     case CONTROL_BRANCH:
         jump(x, strand, strand.lanes, strand.op->target);
@@ -210,7 +207,7 @@ static void end_block(Exec *x, Strand strand)
         if (!strand.lanes)
             return;
     }
-    if (op->path == PATH_BRANCH && !x->machine->observer) {
+    if (op->path == PATH_BRANCH) {
         jump(x, strand, strand.lanes, op->target);
         return;
     }

@@ -22,7 +22,7 @@ static void load_source(Tracker *t, unsigned operand, unsigned source, FloatForm
 
 static void start(Tracker *t, unsigned operand_count, unsigned element)
 {
-    effect_start(t, operand_count, t->x->d[0], result_format(t), element);
+    effect_open(t, operand_count, t->x->d[0], result_format(t), element);
     t->effect.flushes |= float_options(t->x->op).ftz;
 }
 
@@ -334,6 +334,7 @@ static void describe_curved(Tracker *t, unsigned element)
 {
     load_sources_and_start(t, element);
     Effect *effect = &t->effect;
+    effect_clear(effect);
     FloatOptions options = float_options(t->x->op);
     bool is_approximate = options.operation >= FLOAT_OP_APPROXIMATE;
     Approximation function = is_approximate
@@ -383,6 +384,7 @@ static void describe_extremum(Tracker *t, unsigned element)
 {
     load_sources_and_start(t, element);
     Effect *effect = &t->effect;
+    effect_clear(effect);
     effect->flushes = false;
     FOR_LANES (lane, t->operands[0].lanes | t->operands[1].lanes) {
         double result = effect->result.value[lane];
@@ -412,6 +414,7 @@ void follow_extremum(Tracker *t)
 static void describe_from_integer(Tracker *t, [[maybe_unused]] unsigned element)
 {
     start(t, 0, 0);
+    effect_clear(&t->effect);
     const PtxTypeInfo *from = &ptx_types[t->x->op->type[1]];
     const Register *source = tracker_source(t, 0);
     unsigned spare = 64u - from->bits;
@@ -434,6 +437,7 @@ static void describe_between_floats(Tracker *t, unsigned element)
     load_source(t, 0, is_pair ? 1 - element : 0, from, is_pair ? 0 : element);
     start(t, 1, element);
     Effect *effect = &t->effect;
+    effect_clear(effect);
     const Operand *source = &t->operands[0];
     bool narrows = float_fraction_bits(result_format(t)) < float_fraction_bits(from);
     Roundoff roundoff = roundoff_of(t);

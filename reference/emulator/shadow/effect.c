@@ -108,17 +108,21 @@ TRACKER_VECTORISED(load_result, (Tracker * t, const Register *reg, unsigned elem
     load_values(&t->effect.result, reg, element);
 }
 
-void effect_start(Tracker *t, unsigned operand_count, const Register *result, FloatFormat format,
-                  unsigned element)
+void effect_open(Tracker *t, unsigned operand_count, const Register *result, FloatFormat format,
+                 unsigned element)
 {
     Effect *effect = &t->effect;
     effect->result.format = format;
     load_result(t, result, element);
-    memset(effect->slope, 0, offsetof(Effect, mass) - offsetof(Effect, slope));
-    memset(effect->traits, 0, sizeof effect->traits);
     effect->operand_count = operand_count;
     effect->is_sum = false;
     effect->flushes = t->run->options.fp == FP_FAST;
+}
+
+void effect_clear(Effect *effect)
+{
+    memset(effect->slope, 0, offsetof(Effect, mass) - offsetof(Effect, slope));
+    memset(effect->traits, 0, sizeof effect->traits);
 }
 
 void effect_add_bound(Effect *effect, uint32_t lane, double bound)

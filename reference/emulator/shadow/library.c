@@ -297,7 +297,8 @@ static Cell compute(Tracker *t, const Callee *callee)
         else
             result.f64[lane] = exact[lane];
     }
-    effect_start(t, routine->arity, &result, callee->format, 0);
+    effect_open(t, routine->arity, &result, callee->format, 0);
+    effect_clear(&t->effect);
     t->effect.flushes |= callee->is_intrinsic;
     FOR_LANES (lane, t->x->mask)
         describe_lane(t, callee, lane, exact[lane]);

@@ -10,6 +10,7 @@ enum {
 typedef struct {
     double value[MAX_ELEMENTS];
     Shadow shadow[MAX_ELEMENTS];
+    bool has_shadows;
 } Elements;
 
 static unsigned index_of(const Fragment *fragment, unsigned matrix, unsigned row, unsigned column)
@@ -22,17 +23,21 @@ static void gather(Tracker *t, const MatrixOperand *operand, Elements *elements)
     const Fragment *fragment = &operand->fragment;
     FloatFormat format = float_format_of(operand->type);
     unsigned packed = fragment_elements_per_register(fragment);
-    for (unsigned element = 0; element < fragment_element_count(fragment); element++) {
-        unsigned source = operand->first_register + element / packed;
-        Cell cell = source_cells(t, source)[top_cell(format, element % packed)];
+    unsigned count = fragment_element_count(fragment), width = float_width(format);
+    elements->has_shadows = false;
+    for (unsigned element = 0; element < count; element++) {
+        unsigned source = operand->first_register + element / packed, part = element % packed;
+        Cell cell = width < CELL_BITS ? (Cell){} : source_cells(t, source)[top_cell(format, part)];
+        elements->has_shadows |= cell.lanes != 0;
         FOR_LANES (lane, ALL_LANES) {
             FragmentPlace place = fragment_place(fragment, lane, element);
             unsigned index = index_of(fragment, place.matrix, place.row, place.column);
-            uint64_t bits =
-                lane_element(t->x->s[source], lane, float_width(format), element % packed);
+            uint64_t bits = lane_element(t->x->s[source], lane, width, part);
             elements->value[index] = float_to_double(format, bits);
-            elements->shadow[index] =
-                float_width(format) < CELL_BITS ? (Shadow){} : cell_get(cell, lane);
+            elements->shadow[index].sigma = 0;
+            if (!(cell.lanes >> lane & 1))
+                continue;
+            elements->shadow[index] = cell_get(cell, lane);
             shadow_fit(&elements->shadow[index], format == FLOAT_TF32 ? FLOAT_F32 : format, bits);
         }
     }
@@ -55,12 +60,16 @@ static Shadow product_shadow(Tracker *t, const MatrixProduct *product, FragmentP
     tangent_add(&tangent, &factors->c.shadow[at], 1);
     long double sum = factors->c.value[at];
     double largest = fabs(factors->c.value[at]), mass = 0;
+    unsigned row = index_of(&product->a.fragment, place.matrix, place.row, 0);
+    unsigned column = index_of(&product->b.fragment, place.matrix, 0, place.column);
+    unsigned stride = fragment_columns(&product->b.fragment);
+    for (unsigned i = 0; i < k && (factors->a.has_shadows || factors->b.has_shadows); i++) {
+        unsigned left = row + i, right = column + i * stride;
+        tangent_add(&tangent, &factors->a.shadow[left], factors->b.value[right]);
+        tangent_add(&tangent, &factors->b.shadow[right], factors->a.value[left]);
+    }
     for (unsigned i = 0; i < k; i++) {
-        unsigned left = index_of(&product->a.fragment, place.matrix, place.row, i);
-        unsigned right = index_of(&product->b.fragment, place.matrix, i, place.column);
-        double a = factors->a.value[left], b = factors->b.value[right];
-        tangent_add(&tangent, &factors->a.shadow[left], b);
-        tangent_add(&tangent, &factors->b.shadow[right], a);
+        double a = factors->a.value[row + i], b = factors->b.value[column + i * stride];
         sum += (long double)a * b;
         mass += fabs(a * b);
         largest = MAX(largest, fabs(a * b));
@@ -126,6 +135,10 @@ static void follow_transfer(Tracker *t, const MatrixOperand *operand)
     bool is_load = x->op->destination_count > 0;
     unsigned bits = operand ? operand->fragment.element_bits : CELL_BITS;
     if (bits < CELL_BITS) {
+        destinations_drop(t);
+        return;
+    }
+    if (is_load && operand && storage_is_exact(t, x->address[0])) {
         destinations_drop(t);
         return;
     }

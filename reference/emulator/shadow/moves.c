@@ -244,10 +244,6 @@ void follow_copy(Tracker *t)
             uint32_t limit = x->s[4]->u32[lane];
             read &= ~((uint32_t)(is_ignorable ? limit != 0 : offset >= limit) << lane);
         }
-        Cell cells[2] = {};
-        storage_load(t, read, from, offset, 4, cells);
-        storage_store(t, x->mask, x->address, offset, 4, cells);
-        cell_drop(&cells[0], ALL_LANES);
-        cell_drop(&cells[1], ALL_LANES);
+        storage_move(t, read, from, offset, 4);
     }
 }

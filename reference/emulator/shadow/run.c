@@ -218,12 +218,30 @@ bool tracker_is_narrow(Tracker *t, FloatFormat format)
     return true;
 }
 
+static bool overwrites_source(const Op *op)
+{
+    for (unsigned i = 0; i < op->source_count && op->destination_count > 0; i++) {
+        if (op->sources[i].bank == op->destinations[0].bank &&
+            op->sources[i].offset == op->destinations[0].offset)
+            return true;
+    }
+    return false;
+}
+
+static uint8_t skips_for(const Op *op, Plan plan)
+{
+    bool needs_before = plans[plan].before || (plans[plan].reads_values && overwrites_source(op));
+    return (needs_before ? 0 : SKIP_BEFORE) | (plans[plan].after ? 0 : SKIP_AFTER) |
+           (plan == PLAN_FRAME_LOAD || plan == PLAN_FRAME_STORE ? SKIP_ADDRESS : 0);
+}
+
 static inline Plan plan_of(ShadowRun *run, const Op *op)
 {
     Plan plan = __atomic_load_n(&run->plans[op->site], __ATOMIC_RELAXED);
     if (G_UNLIKELY(plan == PLAN_UNKNOWN)) {
         plan = plan_for(op);
         __atomic_store_n(&run->plans[op->site], (uint8_t)plan, __ATOMIC_RELAXED);
+        __atomic_store_n(&run->skips[op->site], skips_for(op, plan), __ATOMIC_RELAXED);
     }
     return plan;
 }
@@ -275,6 +293,16 @@ static void on_copy(void *context, Exec *x, uint32_t to_offset, StackSpan from)
         cell_assign(&stack[to_offset / 2 + cell], stack[from.offset / 2 + cell], x->mask);
 }
 
+static void on_moved(void *context, Exec *x, const uint64_t *from, unsigned size_bytes)
+{
+    storage_move(tracker_of(context, x), x->mask, from, 0, size_bytes);
+}
+
+static void on_returned(void *context, Exec *x, [[maybe_unused]] const ObservedCall *call)
+{
+    stack_cells_trim(tracker_of(context, x));
+}
+
 static void on_launch(void *context, [[maybe_unused]] const Step *step)
 {
     ((ShadowRun *)context)->launches++;
@@ -304,6 +332,7 @@ ShadowRun *shadow_run_new(const EmuProgram *program, const Workload *workload, G
         .isa = program->isa,
         .options = *shadow_options,
         .plans = g_malloc0(emu_program_site_count(program)),
+        .skips = g_malloc0(emu_program_site_count(program)),
         .ledgers = g_ptr_array_new_with_free_func((GDestroyNotify)ledger_free),
         .idle = g_ptr_array_new_with_free_func(tracker_free),
         .narrow_places = g_hash_table_new_full(nullptr, nullptr, nullptr, g_free),
@@ -315,7 +344,10 @@ ShadowRun *shadow_run_new(const EmuProgram *program, const Workload *workload, G
         .launch = on_launch,
         .before = before_op,
         .after = after_op,
+        .skips = run->skips,
+        .moved = on_moved,
         .call = on_call,
+        .returned = on_returned,
         .copy = on_copy,
         .release = on_release,
     };
@@ -328,6 +360,7 @@ void shadow_run_free(ShadowRun *run)
 {
     outcome_free(run->outcome);
     g_free(run->plans);
+    g_free(run->skips);
     g_ptr_array_unref(run->ledgers);
     g_ptr_array_unref(run->idle);
     g_hash_table_unref(run->narrow_places);

@@ -122,13 +122,32 @@ Cell *stack_cells_grow(Tracker *t, uint64_t offset, size_t count)
 {
     WarpCells *warp = tracker_warp(t);
     size_t end = offset / 2 + count;
-    if (end > warp->count) {
+    if (end > warp->capacity) {
         size_t grown = 2 * end;
         warp->stack = g_renew(Cell, warp->stack, grown);
-        memset(warp->stack + warp->count, 0, (grown - warp->count) * sizeof(Cell));
-        warp->count = grown;
+        memset(warp->stack + warp->capacity, 0, (grown - warp->capacity) * sizeof(Cell));
+        warp->capacity = grown;
     }
+    warp->count = MAX(warp->count, end);
     return warp->stack + offset / 2;
+}
+
+void stack_cells_trim(Tracker *t)
+{
+    WarpCells *warp = t->x->warp->observed;
+    uint32_t top = 0, lanes = t->x->mask;
+    EACH_LANE (lane)
+        top = MAX(top, t->x->frame->top[lane] & -(uint32_t)((lanes & lane_bits[lane]) != 0));
+    size_t end = (top + 1) / 2;
+    if (!warp || warp->count <= end)
+        return;
+    for (size_t i = end; i < warp->count; i++) {
+        if (!warp->stack[i].lanes)
+            continue;
+        cell_drop(&warp->stack[i], lanes);
+        end = warp->stack[i].lanes ? i + 1 : end;
+    }
+    warp->count = end;
 }
 
 static Ledger *ledger_new(uint64_t size_bytes)
@@ -193,6 +212,12 @@ Shadow *storage_entry(Tracker *t, uint64_t address, bool create)
     Place place = memory_place(t->x, address);
     Ledger *ledger = ledger_of(t, place);
     return ledger ? ledger_entry(ledger, place.offset, create) : nullptr;
+}
+
+bool storage_is_exact(Tracker *t, uint64_t address)
+{
+    const Ledger *ledger = ledger_of(t, memory_place(t->x, address));
+    return ledger && !g_atomic_int_get(&ledger->planes_in_use);
 }
 
 TRACKER_VECTORISED(find_lanes_within,
@@ -308,4 +333,14 @@ void storage_store(Tracker *t, uint32_t lanes, const uint64_t *addresses, unsign
                 ledger_store(&group, addresses, 2 * cell, cells[cell]);
         }
     }
+}
+
+void storage_move(Tracker *t, uint32_t read, const uint64_t *from, unsigned offset,
+                  unsigned size_bytes)
+{
+    Cell cells[REGISTER_CELLS] = {};
+    storage_load(t, read, from, offset, size_bytes, cells);
+    storage_store(t, t->x->mask, t->x->address, offset, size_bytes, cells);
+    for (unsigned cell = 0; cell < REGISTER_CELLS; cell++)
+        cell_drop(&cells[cell], ALL_LANES);
 }

@@ -17,6 +17,7 @@ struct ShadowRun {
     Outcome *outcome;
     uint64_t launches;
     uint8_t *plans; /* by Op.site, filled in as they are met */
+    uint8_t *skips; /* the same, for the Observer */
     GMutex lock;    /* for all that follows */
     ShadowEvents events;
     GPtrArray *ledgers;        /* by region; null until it is stored to */
@@ -99,7 +100,8 @@ typedef struct FrameCells {
 
 typedef struct {
     StateKind kind;
-    size_t count;
+    size_t count; /* the cells from here on are empty */
+    size_t capacity;
     Cell *stack;
     uint8_t leanings[WARP_LANES]; /* decisions that each thread has had pushed */
 } WarpCells;
@@ -195,11 +197,22 @@ static inline Cell *stack_cells(Tracker *t, uint64_t offset, size_t count)
                                                                : stack_cells_grow(t, offset, count);
 }
 
+/* Empties what the active lanes have left above the call under way. Sheets that are freed early
+ * are still in the cache when they are used again, and need no blending. */
+void stack_cells_trim(Tracker *t);
+
 /* Between `cells` and the `size_bytes` at each lane's generic address plus `offset`. */
 void storage_load(Tracker *t, uint32_t lanes, const uint64_t *addresses, unsigned offset,
                   unsigned size_bytes, Cell *cells);
 void storage_store(Tracker *t, uint32_t lanes, const uint64_t *addresses, unsigned offset,
                    unsigned size_bytes, const Cell *cells);
+
+/* To the active lanes' x->address: from `from` in the `read` lanes, and nothing in the others. */
+void storage_move(Tracker *t, uint32_t read, const uint64_t *from, unsigned offset,
+                  unsigned size_bytes);
+
+/* Whether `address` is in a region of shared or global memory that has never held a shadow. */
+bool storage_is_exact(Tracker *t, uint64_t address);
 
 /* The shadow whose top byte is at `address` in shared or global memory. null if there is none and
  * `create` is false, and for other places. */
@@ -217,9 +230,11 @@ void operand_set_constant(Operand *operand, double value);
 Shadow operand_shadow(const Operand *operand, uint32_t lane);
 double operand_reach(const Operand *operand, uint32_t lane);
 
-/* Starts an effect with no slopes and no error. */
-void effect_start(Tracker *t, unsigned operand_count, const Register *result, FloatFormat format,
-                  unsigned element);
+/* Starts an effect, whose slopes, errors and traits are stale until they are set or cleared. */
+void effect_open(Tracker *t, unsigned operand_count, const Register *result, FloatFormat format,
+                 unsigned element);
+
+void effect_clear(Effect *effect);
 
 /* Adds an error that is known only by the most that it can be. */
 void effect_add_bound(Effect *effect, uint32_t lane, double bound);
