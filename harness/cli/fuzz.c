@@ -239,25 +239,38 @@ static json_t *json_of_cause(const FuzzCause *cause)
         json_array_append_new(
             operations,
             json_of_text(g_array_index(first->traits.operations, FuzzOperation, i).family));
-    return json_pack("{ss sI so sI sf sI}", "kernel", cause->name, "program",
-                     (json_int_t)first->number, "operations", operations, "instructions",
-                     (json_int_t)first->traits.instructions, "reduce_seconds", first->seconds,
-                     "variants", (json_int_t)cause->exemplars->len - 1);
+    g_autoptr(GPtrArray) telling = causes_telling_families(&first->traits);
+    return json_pack("{ss sI so so sI sf sI}", "kernel", cause->name, "program",
+                     (json_int_t)first->number, "operations", operations, "telling",
+                     json_of_texts(telling), "instructions", (json_int_t)first->traits.instructions,
+                     "reduce_seconds", first->seconds, "variants",
+                     (json_int_t)cause->exemplars->len - 1);
+}
+
+static json_t *json_of_dismissal(const FuzzCause *cause)
+{
+    const Exemplar *first = cause->exemplars->pdata[0];
+    return json_pack("{sI ss so so}", "program", (json_int_t)first->number, "verdict",
+                     verdict_names[first->verdict], "reason", json_of_text(cause->dismissal),
+                     "reduced", json_of_text(first->text));
 }
 
 static json_t *json_of_result(const FuzzResult *result)
 {
     const FuzzTally *tally = &result->tally;
     const GPtrArray *causes = causes_list(result->causes);
-    json_t *list = json_array();
+    json_t *list = json_array(), *left_out = json_array();
     for (guint i = 0; i < causes->len; i++) {
-        if (!((const FuzzCause *)causes->pdata[i])->dismissal)
-            json_array_append_new(list, json_of_cause(causes->pdata[i]));
+        const FuzzCause *cause = causes->pdata[i];
+        if (cause->dismissal)
+            json_array_append_new(left_out, json_of_dismissal(cause));
+        else
+            json_array_append_new(list, json_of_cause(cause));
     }
-    return json_pack("{sI sI sI sI so so}", "instructions", (json_int_t)tally->instructions,
+    return json_pack("{sI sI sI sI so so so}", "instructions", (json_int_t)tally->instructions,
                      "failing", (json_int_t)tally->failing, "avoided", (json_int_t)tally->avoided,
-                     "unchecked", (json_int_t)tally->unchecked, "causes", list, "notes",
-                     json_of_texts(result->notes));
+                     "unchecked", (json_int_t)tally->unchecked, "causes", list, "left_out",
+                     left_out, "notes", json_of_texts(result->notes));
 }
 
 static int report(Fuzz *self, const FuzzResult *result, GError **error)

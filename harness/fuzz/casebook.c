@@ -9,7 +9,7 @@
 #include "support/interrupt.h"
 
 enum {
-    VARIANT_LIMIT = 12,
+    VARIANT_LIMIT = 100,
     /* A program takes microseconds, and a hang keeps every other thread from the GPU. */
     CONFIRM_TIMEOUT_MS = 5000,
 };

@@ -64,8 +64,7 @@ static bool is_all_plain(const FuzzTraits *traits)
     return true;
 }
 
-/* The families that tell a reduced program from others. */
-static GPtrArray *telling_families(const FuzzTraits *traits)
+GPtrArray *causes_telling_families(const FuzzTraits *traits)
 {
     GPtrArray *families = g_ptr_array_new();
     bool plain_counts = is_all_plain(traits);
@@ -134,12 +133,13 @@ static bool overlap(GPtrArray *a, GPtrArray *b)
 
 static bool have_one_cause(const Exemplar *a, const Exemplar *b)
 {
-    g_autoptr(GPtrArray) x = telling_families(&a->traits);
-    g_autoptr(GPtrArray) y = telling_families(&b->traits);
+    g_autoptr(GPtrArray) x = causes_telling_families(&a->traits);
+    g_autoptr(GPtrArray) y = causes_telling_families(&b->traits);
     bool fail_alike =
         a->verdict == b->verdict || (verdict_is_wrong(a->verdict) && verdict_is_wrong(b->verdict));
     return fail_alike && !a->traits.folds->len == !b->traits.folds->len &&
-           overlap(a->tools, b->tools) && overlap(x, y);
+           overlap(a->tools, b->tools) &&
+           (a->joins_on_one_family ? count_shared(x, y) > 0 : overlap(x, y));
 }
 
 static bool name_is_taken(const Causes *causes, const char *name)
@@ -154,7 +154,7 @@ static bool name_is_taken(const Causes *causes, const char *name)
 /* The same cause tends to get the same name in another run or shard, and so the same finding. */
 static const char *name_cause(const Causes *causes, const Exemplar *exemplar)
 {
-    g_autoptr(GPtrArray) families = telling_families(&exemplar->traits);
+    g_autoptr(GPtrArray) families = causes_telling_families(&exemplar->traits);
     g_ptr_array_sort(families, axis_value_sort_func);
     g_autoptr(GString) name = g_string_new("fuzz_");
     g_string_append(name, exemplar->generator);

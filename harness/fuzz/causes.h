@@ -11,8 +11,9 @@ typedef struct {
     uint64_t number;
     FuzzTraits traits;
     Verdict verdict;
-    GPtrArray *tools; /* as causes_tool gives them: those under which it fails, in order */
-    bool recurs;      /* when it is tried alone; if not, it joins no cause */
+    GPtrArray *tools;         /* as causes_tool gives them: those under which it fails, in order */
+    bool recurs;              /* when it is tried alone; if not, it joins no cause */
+    bool joins_on_one_family; /* as its generator says */
     char *text;
     double seconds; /* that its reduction took */
 } Exemplar;
@@ -32,6 +33,9 @@ void causes_free(Causes *causes);
 
 /* The tools of a setting, as one interned word. A cause is avoided only where it fails. */
 const char *causes_tool(const Axes *setting);
+
+/* The families that tell a reduced program from others. Free the array; the names are borrowed. */
+GPtrArray *causes_telling_families(const FuzzTraits *traits);
 
 /* Whether a program is likely to meet a known cause under `tool`. The more often a cause has come
  * back, the less a program needs to have in common with it. */

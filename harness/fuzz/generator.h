@@ -22,6 +22,9 @@ typedef struct {
     const char *name; /* "ptx": the start of its findings' names */
     Language language;
     const char *passes; /* as in Source */
+    /* Reduced programs have one cause if they share a single telling family, and not only if they
+     * share most: avoiding that family would remove both. */
+    bool joins_on_one_family;
 
     /* Makes the `context` of the other functions, for a target such as "sm_90". Both may be null.
      */

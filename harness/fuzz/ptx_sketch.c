@@ -317,6 +317,7 @@ static unsigned weight(const void *sketch)
 const FuzzGenerator fuzz_ptx_generator = {
     .name = "ptx",
     .language = LANGUAGE_PTX,
+    .joins_on_one_family = true,
     .open = open_generator,
     .close = close_generator,
     .generate = generate,

@@ -155,7 +155,8 @@ static const char *why_not_recurring(const Rig *rig, Subject *subject, const Res
 {
     GBytes *output = result_output(result);
     if (output && subject_expect(rig, subject) && !g_bytes_equal(output, subject->expected))
-        return "every setting gives the same result, so the emulator may be the one that is wrong";
+        return "every setting gives one result and the emulator another, which --on emu,gpu with "
+               "that --program makes a finding";
     return "it did not recur";
 }
 
@@ -175,6 +176,7 @@ static Exemplar *exemplar_new(const Rig *rig, Subject *subject, const Symptom *s
                            .number = subject->number,
                            .verdict = symptom->verdict,
                            .tools = g_ptr_array_new(),
+                           .joins_on_one_family = rig->generator->joins_on_one_family,
                            .text = g_string_free(text, FALSE)};
     fuzz_traits_init(&exemplar->traits);
     rig->generator->describe(subject->program, &exemplar->traits);

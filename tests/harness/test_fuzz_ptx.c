@@ -1,5 +1,6 @@
 /* The PTX generator: its programs are well defined, reproducible, and acceptable to ptxas; and
  * `fuzz` finds the bugs that are planted in a stand-in for it. */
+#include "harness/fuzz/causes.h"
 #include "harness/fuzz/generator.h"
 #include "harness/fuzz/ptx_sketch.h"
 #include "reference/emulator/emulator.h"
@@ -125,6 +126,32 @@ Test(fuzz_ptx, shrunk_programs_are_lighter_and_well_defined)
     }
 }
 
+static bool is_new_cause(Causes *causes, Verdict verdict, const char *first, const char *second)
+{
+    Exemplar *exemplar = g_new(Exemplar, 1);
+    *exemplar = (Exemplar){.generator = generator->name,
+                           .verdict = verdict,
+                           .tools = g_ptr_array_new(),
+                           .recurs = true,
+                           .joins_on_one_family = generator->joins_on_one_family};
+    g_ptr_array_add(exemplar->tools, (char *)g_intern_string("/ptxas"));
+    fuzz_traits_init(&exemplar->traits);
+    fuzz_traits_add(&exemplar->traits, opcodes_find(opcodes, "%s", first)->operation, first);
+    fuzz_traits_add(&exemplar->traits, opcodes_find(opcodes, "%s", second)->operation, second);
+    return causes_add(causes, exemplar) != nullptr;
+}
+
+Test(fuzz_ptx, programs_that_share_a_telling_operation_have_one_cause)
+{
+    Causes *causes = causes_new();
+    cr_assert(is_new_cause(causes, VERDICT_MISMATCH, "popc.b32", "brev.b32"));
+    cr_assert_not(is_new_cause(causes, VERDICT_MISMATCH, "popc.b64", "clz.b32"));
+    cr_assert(is_new_cause(causes, VERDICT_COMPILER_CRASH, "popc.b32", "brev.b32"));
+    cr_assert(is_new_cause(causes, VERDICT_MISMATCH, "prmt.b32", "xor.b32"));
+    cr_assert(is_new_cause(causes, VERDICT_MISMATCH, "cnot.b32", "xor.b32"), "xor is glue");
+    causes_free(causes);
+}
+
 /* Sources are never written and results never read, so ptxas has little to do but check them. */
 static GBytes *every_opcode(const Opcodes *table, bool on_registers)
 {
@@ -237,7 +264,10 @@ static void expect_popc_finding(const json_t *run, const char *verdict)
     kernels_only_finding(run, verdict, "assembler");
     cr_assert_eq(number(run, "programs"), FUZZ_MIX_PROGRAMS);
     cr_assert_eq(number(run, "unchecked"), 0);
-    cr_assert_eq(number(json_array_get(json_object_get(run, "causes"), 0), "instructions"), 1);
+    const json_t *cause = json_array_get(json_object_get(run, "causes"), 0);
+    cr_assert_eq(number(cause, "instructions"), 1);
+    cr_assert_str_eq(json_string_value(json_array_get(json_object_get(cause, "telling"), 0)),
+                     "popc");
     g_auto(ProcessResult) written = fixture_diffkern(0, "repro 1 -o bug");
     g_autofree char *ptx = nullptr;
     cr_assert(g_file_get_contents("bug/kernel.ptx", &ptx, nullptr, nullptr));
@@ -274,6 +304,18 @@ Test(fuzz_planted, a_fault_costs_no_other_program_its_result)
     unsigned first = mix_with_popc();
     g_autoptr(json_t) run = fuzz_mix(1, first, "");
     expect_popc_finding(run, "fault");
+}
+
+Test(fuzz_planted, a_failure_that_does_not_recur_is_listed_but_not_filed)
+{
+    plant("case $ptx in *k1_fuzz*) echo \"$ptx\" | sed s/popc.b32/clz.b32/ ;; "
+          "*) echo \"$ptx\" ;; esac");
+    g_autoptr(json_t) run = fuzz_mix(0, mix_with_popc(), "");
+    cr_assert_eq(json_array_size(json_object_get(run, "causes")), 0);
+    const json_t *first = json_array_get(json_object_get(run, "left_out"), 0);
+    cr_assert_not_null(first);
+    assert_contains(json_string_value(json_object_get(first, "reason")), "did not recur");
+    assert_contains(json_string_value(json_object_get(first, "reduced")), "popc.b32");
 }
 
 /* The stand-in interrupts the first build that it is given once the finding is stored. */
