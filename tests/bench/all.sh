@@ -27,7 +27,7 @@ measure() {
         eval "$reset"
         status=0
         { eval "time command time -q -o peak -f %M $command >output 2>errors"; } 2>cpu || status=$?
-        if [[ $expected != *$status* ]]; then
+        if [[ ,$expected, != *,$status,* ]]; then
             echo "$command: expected status $expected, found $status" >&2
             tail output errors >&2
             return 1
@@ -46,9 +46,9 @@ row() {
     add_row "$1" "$own" "$4" "$5"
 }
 
-# add_row TITLE COST BASELINE_TITLE BASELINE
+# add_row TITLE COST BASELINE_TITLE BASELINE [BASELINE_STATUS]
 add_row() {
-    [ "$4" = "$baseline" ] || baseline_cost=$(measure "$4" 0 '')
+    [ "$4" = "$baseline" ] || baseline_cost=$(measure "$4" "${5:-0}" '')
     baseline=$4
     echo "$1|$size|$3|${2// /|}|${baseline_cost% *}" | tee -a "$scratch/rows" >&2
 }
@@ -59,7 +59,7 @@ row_against_compilers() {
     own=$(DIFFKERN_TRACE=$PWD/trace measure "\"\$diffkern\" $3" "$2" "$reset")
     sed '/^#/d' trace | sort -u >compilers
     baseline=
-    add_row "$1" "$own" 'its compiler commands' "$replay"
+    add_row "$1" "$own" 'its compiler commands' "$replay" 0,123 # some of a reducer's fail
 }
 
 row_against_dump() {
@@ -143,11 +143,12 @@ group_kernels() {
     row_against_dump 'triage, every finding' 0 "triage $(seq -s ' ' $((count / 10)))" 'rm -f diffkern-triage.ini'
 }
 
-# The rotate that LLVM gets wrong before release 19, among other statements.
+# The rotate that LLVM gets wrong before release 19, among other statements. They neither add nor
+# multiply, because LLVM 22's strength reduction takes more than linear time in those.
 write_long_kernel() {
     local body='unsigned n = in[32 + t], y = n;' parameters='const unsigned long long *in, unsigned long long *out'
     for i in $(seq "$1"); do
-        body+=$'\n'"y = (y ^ y >> $((i % 13 + 3))) * $((2 * i + 1))u + t;"
+        body+=$'\n'"y ^= y >> $((i % 13 + 3)) ^ (t | $((2 * i + 1))u);"
     done
     body+=$'\nout[32 + t] = y;\nout[t] = in[t] << (n & 63) | in[t] >> (-n & 63);\n'
     echo "extern \"C\" __global__ void k($parameters) { unsigned t = threadIdx.x; $body }" >long.cu
