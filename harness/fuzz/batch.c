@@ -410,7 +410,7 @@ bool batch_run(const Batch *batch, Subject *const *subjects, Result *results, un
                    is_narrowed ? defeat->detail : nullptr);
     bool is_late = !is_narrowed && deadline_has_passed(batch->deadline_us);
     if (is_late)
-        results[0].detail = g_strdup_printf("its module of %u programs gave a %s as time ran out",
+        results[0].detail = g_strdup_printf("its module of %u programs gave '%s' as time ran out",
                                             count, verdict_names[defeat->verdict]);
     return is_narrowed || is_late || run_parts(batch, subjects, results, count, error);
 }

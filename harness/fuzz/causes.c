@@ -171,9 +171,16 @@ static const char *name_cause(const Causes *causes, const Exemplar *exemplar)
     return g_intern_string(name->str);
 }
 
-static bool known_recurs(const FuzzCause *cause)
+/* A dismissed cause takes only what would be no finding either. A program is filed under every
+ * setting, so its own cause takes it whatever its verdict. */
+static bool belongs_to(const FuzzCause *cause, const Exemplar *exemplar)
 {
-    return !cause->dismissal && ((const Exemplar *)cause->exemplars->pdata[0])->recurs;
+    const Exemplar *first = cause->exemplars->pdata[0];
+    if (!first->recurs || !exemplar->recurs ||
+        (cause->dismissal && exemplar->verdict != VERDICT_UNSUPPORTED))
+        return false;
+    return have_one_cause(first, exemplar) ||
+           (first->generator == exemplar->generator && g_str_equal(first->text, exemplar->text));
 }
 
 FuzzCause *causes_add(Causes *causes, Exemplar *exemplar)
@@ -182,8 +189,7 @@ FuzzCause *causes_add(Causes *causes, Exemplar *exemplar)
     g_rw_lock_writer_lock(&causes->lock);
     for (guint i = 0; i < causes->list->len && !cause; i++) {
         FuzzCause *known = causes->list->pdata[i];
-        if (exemplar->recurs && known_recurs(known) &&
-            have_one_cause(known->exemplars->pdata[0], exemplar))
+        if (belongs_to(known, exemplar))
             cause = known;
     }
     bool is_new = !cause;

@@ -45,7 +45,7 @@ bool causes_cover(Causes *causes, const char *generator, const FuzzTraits *trait
 /* Takes `exemplar`. Returns its cause, borrowed, if that is a new one; else null. */
 FuzzCause *causes_add(Causes *causes, Exemplar *exemplar);
 
-/* The cause is still avoided, but no later program is counted as its duplicate. */
+/* The cause is still avoided, but no later failure is counted as its duplicate. */
 void causes_dismiss(Causes *causes, FuzzCause *cause, const char *reason);
 
 /* FuzzCause, in the order found. Borrowed. */

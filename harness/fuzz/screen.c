@@ -35,11 +35,14 @@ void screen_note(Screen *screen, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    g_mutex_lock(&screen->lock);
-    if (screen->result->notes->len < NOTE_LIMIT)
-        g_ptr_array_add(screen->result->notes, g_strdup_vprintf(format, arguments));
-    g_mutex_unlock(&screen->lock);
+    g_autofree char *note = g_strdup_vprintf(format, arguments);
     va_end(arguments);
+    GPtrArray *notes = screen->result->notes;
+    g_mutex_lock(&screen->lock);
+    if (notes->len < NOTE_LIMIT &&
+        !g_ptr_array_find_with_equal_func(notes, note, g_str_equal, nullptr))
+        g_ptr_array_add(notes, g_steal_pointer(&note));
+    g_mutex_unlock(&screen->lock);
 }
 
 static bool has_findings(Screen *screen)
@@ -222,7 +225,7 @@ static bool pursue(Screen *screen, const Rig *rig, const Subject *original, cons
         return false;
     if (deadline_has_passed(last_us) && has_findings(screen)) {
         screen_note(screen,
-                    "Program %" PRIu64 " gave a %s as time ran out; --program %" PRIu64
+                    "Program %" PRIu64 " gave '%s' as time ran out; --program %" PRIu64
                     " reduces it.",
                     subject->number, verdict_names[symptom->verdict], subject->number);
         return true;
@@ -252,7 +255,7 @@ static bool pursue_row(Screen *screen, const Rig *rig, const Subject *subject, c
         Symptom symptom = symptom_of(rig, row, s);
         if (pursue(screen, rig, subject, &symptom, error))
             continue;
-        screen_note(screen, "Program %" PRIu64 " gave a %s that was not yet confirmed.",
+        screen_note(screen, "Program %" PRIu64 " gave '%s', which was not yet confirmed.",
                     subject->number, verdict_names[row[s].verdict]);
         return false;
     }

@@ -133,6 +133,7 @@ static bool is_new_cause(Causes *causes, Verdict verdict, const char *first, con
                            .verdict = verdict,
                            .tools = g_ptr_array_new(),
                            .recurs = true,
+                           .text = g_strconcat(first, second, nullptr),
                            .joins_on_one_family = generator->joins_on_one_family};
     g_ptr_array_add(exemplar->tools, (char *)g_intern_string("/ptxas"));
     fuzz_traits_init(&exemplar->traits);
@@ -146,9 +147,21 @@ Test(fuzz_ptx, programs_that_share_a_telling_operation_have_one_cause)
     Causes *causes = causes_new();
     cr_assert(is_new_cause(causes, VERDICT_MISMATCH, "popc.b32", "brev.b32"));
     cr_assert_not(is_new_cause(causes, VERDICT_MISMATCH, "popc.b64", "clz.b32"));
-    cr_assert(is_new_cause(causes, VERDICT_COMPILER_CRASH, "popc.b32", "brev.b32"));
+    cr_assert(is_new_cause(causes, VERDICT_COMPILER_CRASH, "popc.b32", "clz.b32"));
+    cr_assert_not(is_new_cause(causes, VERDICT_FAULT, "popc.b32", "brev.b32"));
+    cr_assert_not(is_new_cause(causes, VERDICT_COMPILE_ERROR, "popc.b32", "brev.b32"), "same text");
     cr_assert(is_new_cause(causes, VERDICT_MISMATCH, "prmt.b32", "xor.b32"));
     cr_assert(is_new_cause(causes, VERDICT_MISMATCH, "cnot.b32", "xor.b32"), "xor is glue");
+    causes_free(causes);
+}
+
+Test(fuzz_ptx, a_dismissed_cause_hides_no_failure)
+{
+    Causes *causes = causes_new();
+    cr_assert(is_new_cause(causes, VERDICT_UNSUPPORTED, "popc.b32", "brev.b32"));
+    causes_dismiss(causes, causes_list(causes)->pdata[0], "needs libdevice");
+    cr_assert_not(is_new_cause(causes, VERDICT_UNSUPPORTED, "popc.b64", "xor.b32"));
+    cr_assert(is_new_cause(causes, VERDICT_MISMATCH, "popc.b32", "brev.b32"));
     causes_free(causes);
 }
 
