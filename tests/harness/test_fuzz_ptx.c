@@ -335,7 +335,7 @@ Test(fuzz_planted, a_failure_that_does_not_recur_is_listed_but_not_filed)
 Test(fuzz_planted, ctrl_c_keeps_the_findings)
 {
     stand_in_setenv("PLANTED_DB", "diffkern.db");
-    g_setenv("PLANTED_PROGRAM", DK_TEST_PROGRAM, TRUE);
+    g_setenv("PLANTED_PROGRAM", g_getenv("DIFFKERN_PROGRAM"), TRUE);
     plant("\"$PLANTED_PROGRAM\" list --db \"$PLANTED_DB\" 2>&1 | grep -q popc && kill -INT $PPID; "
           "echo \"$ptx\" | sed s/popc.b32/clz.b32/");
     g_auto(ProcessResult) result = fixture_diffkern(

@@ -121,15 +121,15 @@ Test(builder, rebuilds_when_a_header_changes_or_is_shadowed)
 {
     const Tool *tool = stand_in(TOOL_LLVM, WRITE_PTX);
     fixture_write("second/a.h", "#include \"b.h\"\n");
-    fixture_write("second/b.h", "int b;\n");
+    fixture_write("second/b.h", "__device__ int b;\n");
     g_autoptr(Source) source = bench_source(LANGUAGE_CUDA, "k.cu", "#include <a.h>\n");
     g_ptr_array_add(source->include_dirs, g_canonicalize_filename("first", nullptr));
     g_ptr_array_add(source->include_dirs, g_canonicalize_filename("second", nullptr));
     cr_assert_eq(commands_for(tool, source, VERDICT_PASS), 1);
     cr_assert_eq(commands_for(tool, source, VERDICT_PASS), 0);
-    fixture_write("second/b.h", "int c;\n");
+    fixture_write("second/b.h", "__device__ int c;\n");
     cr_assert_eq(commands_for(tool, source, VERDICT_PASS), 1);
-    fixture_write("first/a.h", "int a;\n");
+    fixture_write("first/a.h", "__device__ int a;\n");
     cr_assert_eq(commands_for(tool, source, VERDICT_PASS), 1);
     g_ptr_array_add(source->defines, g_strdup("N=2"));
     cr_assert_eq(commands_for(tool, source, VERDICT_PASS), 1);
