@@ -138,7 +138,7 @@ static GString *shard_script(const Submission *self, const char *folder)
 /* With several partitions, each report's name ends in its partition's, before the extension. */
 static char *report_path(const char *path, const char *suffix)
 {
-    if (!path || !suffix)
+    if (!path || !suffix || strcmp(path, "-") == 0)
         return g_strdup(path);
     const char *dot = strrchr(path, '.');
     int stem = (int)(dot && !strchr(dot, '/') ? (size_t)(dot - path) : strlen(path));

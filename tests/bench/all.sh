@@ -17,7 +17,8 @@
 . "$(dirname "$0")/common.sh"
 export LC_ALL=C CUDA_VISIBLE_DEVICES=
 readonly growth_limit=12
-readonly replay='xargs -r -a compilers -d "\n" -P "$(nproc)" -n 1 sh -c'
+# Any failure becomes status 1, because xargs stops at ptxas's 255.
+readonly replay='xargs -r -a compilers -d "\n" -P "$(nproc)" -n 1 sh -c "eval \"\$0\" || exit 1"'
 
 # Prints "SECONDS KILOBYTES" for a command. $3 runs before each try, and $2 lists the statuses it may give.
 measure() {
@@ -59,7 +60,7 @@ row_against_compilers() {
     own=$(DIFFKERN_TRACE=$PWD/trace measure "\"\$diffkern\" $3" "$2" "$reset")
     sed '/^#/d' trace | sort -u >compilers
     baseline=
-    add_row "$1" "$own" 'its compiler commands' "$replay" 0,123 # some of a reducer's fail
+    add_row "$1" "$own" 'its compiler commands' "$replay" 0,123 # a reducer's and a fuzzer's may fail
 }
 
 row_against_dump() {
