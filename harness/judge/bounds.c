@@ -11,7 +11,7 @@
 /* A bound that is this share of an element's size, and of an ordinary element's, says nothing. */
 static constexpr double VACUOUS_SHARE = 0.25;
 
-#define BOUNDS_VARIANT_TYPE "(ysa(ayayaytt))"
+#define BOUNDS_VARIANT_TYPE "(ysa(ayayayaytt))"
 
 static const Buffer *output_buffer(const Trial *trial, size_t output)
 {
@@ -71,6 +71,7 @@ void bounds_free(Bounds *bounds)
         OutputBounds *output = &bounds->outputs[i];
         column_clear(&output->donor);
         g_free(output->reaches);
+        g_free(output->leeways);
         g_free(output->marks);
         agreement_clear(&output->agreement);
         g_clear_pointer(&output->initial, g_bytes_unref);
@@ -79,11 +80,27 @@ void bounds_free(Bounds *bounds)
     g_free(bounds);
 }
 
+static size_t distances_bytes(const Column *column)
+{
+    return column->count * value_size(distance_type(column->type));
+}
+
+static double load_distance(ValueType type, const void *distances, size_t index)
+{
+    return type == VALUE_F64 ? ((const double *)distances)[index]
+                             : ((const float *)distances)[index];
+}
+
 double bounds_reach(const OutputBounds *output, size_t index)
 {
-    if (output->donor.type == VALUE_F64)
-        return ((const double *)output->reaches)[index];
-    return ((const float *)output->reaches)[index];
+    return load_distance(output->donor.type, output->reaches, index);
+}
+
+double bounds_leeway(const OutputBounds *output, size_t index)
+{
+    if (!(output->marks[index] & MARK_LOOSE))
+        return 0;
+    return load_distance(output->donor.type, output->leeways ?: output->reaches, index);
 }
 
 static void store_distance(ValueType type, void *distances, size_t index, double distance)
@@ -99,6 +116,13 @@ static void store_distance(ValueType type, void *distances, size_t index, double
 void bounds_set_reach(OutputBounds *output, size_t index, double reach)
 {
     store_distance(output->donor.type, output->reaches, index, isnan(reach) ? INFINITY : reach);
+}
+
+void bounds_set_leeway(OutputBounds *output, size_t index, double leeway)
+{
+    if (!output->leeways)
+        output->leeways = g_malloc0(distances_bytes(&output->donor));
+    store_distance(output->donor.type, output->leeways, index, isnan(leeway) ? INFINITY : leeway);
 }
 
 static bool says_nothing(const OutputBounds *output, size_t index, double bound)
@@ -178,9 +202,9 @@ void agreement_clear(Agreement *agreement)
 static void *find_windows(const OutputBounds *output, const Reference *reference)
 {
     const Column *donor = &output->donor;
-    void *windows = g_malloc_n(donor->count, value_size(distance_type(donor->type)));
+    void *windows = g_malloc(distances_bytes(donor));
     for (size_t i = 0; i < donor->count; i++) {
-        double window = output->marks[i] & MARK_LOOSE ? bounds_reach(output, i) : 0;
+        double window = bounds_leeway(output, i);
         if (output->marks[i] & MARK_VACUOUS || !column_is_written(donor, i) ||
             (reference->nearest.bits &&
              bounds_standing(output, reference, donor, i) != STANDING_CLOSE))
@@ -236,13 +260,14 @@ static GVariant *byte_array(const void *data, size_t size_bytes)
 
 GBytes *bounds_serialise(const Bounds *bounds)
 {
-    GVariantBuilder rows = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(ayayaytt)"));
+    GVariantBuilder rows = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(ayayayaytt)"));
     for (size_t i = 0; i < bounds->output_count; i++) {
         const OutputBounds *output = &bounds->outputs[i];
         const Column *donor = &output->donor;
         g_variant_builder_add(
-            &rows, "(@ay@ay@aytt)", variant_new_bytes(donor->bits),
-            byte_array(output->reaches, donor->count * value_size(distance_type(donor->type))),
+            &rows, "(@ay@ay@ay@aytt)", variant_new_bytes(donor->bits),
+            byte_array(output->reaches, distances_bytes(donor)),
+            byte_array(output->leeways, output->leeways ? distances_bytes(donor) : 0),
             byte_array(output->marks, donor->count), (guint64)donor->written,
             (guint64)output->unfound_flips);
     }
@@ -257,12 +282,15 @@ static bool read_output(OutputBounds *output, GVariant *row, const Buffer *buffe
 {
     g_autoptr(GVariant) bits = nullptr;
     g_autoptr(GVariant) reaches = nullptr;
+    g_autoptr(GVariant) leeways = nullptr;
     g_autoptr(GVariant) marks = nullptr;
     guint64 written, unfound_flips;
-    g_variant_get(row, "(@ay@ay@aytt)", &bits, &reaches, &marks, &written, &unfound_flips);
-    size_t count = buffer_count(buffer);
+    g_variant_get(row, "(@ay@ay@ay@aytt)", &bits, &reaches, &leeways, &marks, &written,
+                  &unfound_flips);
+    size_t count = buffer_count(buffer), leeways_bytes = g_variant_get_size(leeways);
     if (g_variant_get_size(bits) != g_bytes_get_size(buffer->initial) ||
-        g_variant_get_size(reaches) != count * value_size(distance_type(buffer->type)) ||
+        g_variant_get_size(reaches) != distances_bytes(&output->donor) ||
+        (leeways_bytes > 0 && leeways_bytes != distances_bytes(&output->donor)) ||
         g_variant_get_size(marks) != count || written > count)
         return false;
     /* A copy, because an array inside a variant is not aligned. */
@@ -276,6 +304,7 @@ static bool read_output(OutputBounds *output, GVariant *row, const Buffer *buffe
         memcpy(output->reaches, g_variant_get_data(reaches), g_variant_get_size(reaches));
         memcpy(output->marks, g_variant_get_data(marks), count);
     }
+    output->leeways = g_memdup2(g_variant_get_data(leeways), leeways_bytes);
     output->unfound_flips = unfound_flips;
     return true;
 }
@@ -287,7 +316,7 @@ Bounds *bounds_deserialise(GBytes *bytes, const Trial *trial, GError **error)
     g_autoptr(GVariant) rows = nullptr;
     const char *place;
     guchar fp;
-    g_variant_get(variant, "(y&s@a(ayayaytt))", &fp, &place, &rows);
+    g_variant_get(variant, "(y&s@a(ayayayaytt))", &fp, &place, &rows);
     g_autoptr(Bounds) bounds = bounds_new(trial, fp);
     bounds->narrow_place = *place ? g_strdup(place) : nullptr;
     bool valid = fp <= FP_FAST && g_variant_n_children(rows) == bounds->output_count;

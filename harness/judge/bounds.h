@@ -41,6 +41,7 @@ typedef struct {
 typedef struct {
     Column donor;    /* sorted if the output is unordered, and the arrays below with it */
     void *reaches;   /* of distance_type: how far from the donor rounding can take an element */
+    void *leeways;   /* the same, but only by what builds may do differently; null if not known */
     uint8_t *marks;  /* Mark */
     GBytes *initial; /* keeps the donor's poison alive */
     double typical;  /* the size of an ordinary element, if they are floats */
@@ -65,8 +66,12 @@ void bounds_finish(Bounds *bounds, const Trial *trial);
 
 double bounds_reach(const OutputBounds *output, size_t index);
 
-/* Rounds up. */
+/* How far from the donor's a correct build's element can be. It is at most the reach. */
+double bounds_leeway(const OutputBounds *output, size_t index);
+
+/* These round up. Once one element has a leeway, those without one have none. */
 void bounds_set_reach(OutputBounds *output, size_t index, double reach);
+void bounds_set_leeway(OutputBounds *output, size_t index, double leeway);
 
 typedef enum {
     STANDING_CLOSE,

@@ -99,6 +99,13 @@ static uint8_t marks_of(const ShadowElement *element, bool is_float)
                      (element->narrow_place ? MARK_NARROW : 0));
 }
 
+/* Whether every correct build does the donor's operations on the same values, but for rounding. */
+static bool has_one_course(ShadowEvents events, FpMode fp)
+{
+    return fp != FP_FAST && !events.loose_flips && !events.close_extrema && !events.reads_atomics &&
+           !events.exchanges;
+}
+
 static Bounds *bounds_of_run(const ShadowRun *run, const Trial *trial, FpMode fp)
 {
     Bounds *bounds = bounds_new(trial, fp);
@@ -107,11 +114,15 @@ static Bounds *bounds_of_run(const ShadowRun *run, const Trial *trial, FpMode fp
         const Expected *expected = expected_of(trial, index);
         output->donor = column_of(trial, index, shadow_run_outcome(run));
         bool is_float = value_is_float(output->donor.type);
+        bool has_leeways =
+            is_float && !expected->unordered && has_one_course(shadow_run_events(run), fp);
         for (size_t i = 0; i < output->donor.count; i++) {
             ShadowElement element = shadow_run_element(run, expected->buffer, i);
             if (!element.is_rounded)
                 continue;
             bounds_set_reach(output, i, element.reach);
+            if (has_leeways)
+                bounds_set_leeway(output, i, element.leeway);
             output->marks[i] = marks_of(&element, is_float);
             if (element.narrow_place && !bounds->narrow_place && !expected->tolerance.stated)
                 bounds->narrow_place = g_strdup(element.narrow_place);

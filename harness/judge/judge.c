@@ -27,7 +27,8 @@ enum {
 static const char *const undecided_reasons[RULING_COUNT] = {
     [RULING_NO_BOUNDS] = "no unoptimised build gave error bounds for them",
     [RULING_VACUOUS] = "rounding alone could change them entirely",
-    [RULING_FLIPS] = "they depend on a comparison or conversion that rounding could flip",
+    [RULING_FLIPS] = "they depend on a comparison or conversion that rounding could flip, or on "
+                     "the bits of an inexact float",
     [RULING_ORDER] = "they depend on the order of atomics (for appended results, state "
                      "'unordered: true')",
 };
@@ -115,7 +116,7 @@ static bool is_near_donor(const Comparison *comparison, size_t index)
         comparison->actual.type == VALUE_F32 && column_number(&bounds->donor, index) == 0;
     if (comparison->fp == FP_FAST && (distance == 0 || (may_flush && distance < FLT_MIN)))
         return true;
-    return bounds->marks[index] & MARK_LOOSE && distance <= bounds_reach(bounds, index);
+    return bounds->marks[index] & MARK_LOOSE && distance <= bounds_leeway(bounds, index);
 }
 
 static Ruling why_undecided(unsigned marks)
@@ -241,8 +242,7 @@ static double reported_bound(const Comparison *comparison, size_t index, Ruling 
         return bounds_allowance(comparison->bounds, &comparison->reference, index);
     if (comparison->rule != rule_by_donor || ruling == RULING_NARROW)
         return 0;
-    const OutputBounds *bounds = comparison->bounds;
-    return bounds->marks[index] & MARK_LOOSE ? bounds_reach(bounds, index) : 0;
+    return bounds_leeway(comparison->bounds, index);
 }
 
 static void record_wrong(const Comparison *comparison, size_t index, Ruling ruling,

@@ -168,7 +168,7 @@ static void measure(Subject *subject, int seed, const Outcome *original, const O
                                                         ulp_at(buffer->type, size));
             fate->most_of_reach =
                 fmax(fate->most_of_reach,
-                     column_distance(&output->donor, &after, i) / bounds_reach(output, i));
+                     column_distance(&output->donor, &after, i) / bounds_leeway(output, i));
         }
     }
 }

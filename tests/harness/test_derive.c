@@ -149,6 +149,20 @@ Test(derive, what_ptx_defines_exactly_stays_exact)
     }
 }
 
+Test(derive, a_rounding_that_every_build_shares_excuses_nothing_later)
+{
+#define SHIFTED(by) "add.rn.T %a, %a, " #by "; sub.rn.T %a, %a, " #by ";"
+    start(VALUE_F32);
+    derive(FP_DEFAULT, SHIFTED(1000.0) SPLIT);
+    assert_verdict(SHIFTED(1000.0) FUSED, VERDICT_PASS);
+    assert_verdict(SHIFTED(500.0) FUSED, VERDICT_MISMATCH);
+    g_autoptr(GBytes) stored = bounds_serialise(bounds);
+    bounds_free(bounds);
+    bounds = bounds_deserialise(stored, trial, nullptr);
+    assert_verdict(SHIFTED(1000.0) FUSED, VERDICT_PASS);
+    assert_verdict(SHIFTED(500.0) FUSED, VERDICT_MISMATCH);
+}
+
 Test(derive, only_fast_may_reorder_a_sum_or_approximate_a_quotient)
 {
     start(VALUE_F32);

@@ -396,6 +396,7 @@ static void describe_extremum(Tracker *t, unsigned element)
         double gap = by_size ? fabs(fabs(result) - fabs(lost)) : fabs(result - lost);
         double reach = operand_reach(loser, lane);
         effect->slope[winner][lane] = result == t->operands[winner].value[lane] ? 1 : -1;
+        t->events.close_extrema |= reach + operand_reach(&t->operands[winner], lane) > gap;
         if (reach > gap) {
             effect_add_bound(effect, lane,
                              fmax(reach - gap - operand_reach(&t->operands[winner], lane), 0));

@@ -212,6 +212,10 @@ static void settle_special(Tracker *t, uint32_t lane, bool operands_are_finite)
     if (is_unsure || effect->traits[lane] & TRAIT_UNSURE) {
         effect->traits[lane] |= TRAIT_LOOSE | TRAIT_UNSURE;
         effect->random[lane] += TINY_SIGMA;
+    } else if (isnan(effect->result.value[lane])) {
+        /* Its sign and payload are the compiler's choice, which shows in an integer output. */
+        effect->traits[lane] |= TRAIT_LOOSE;
+        effect->random[lane] += TINY_SIGMA;
     }
 }
 
@@ -355,12 +359,13 @@ ALWAYS_INLINE void combine(Tracker *t, const Operand *const *operands, unsigned 
         from[i] = operands[i]->sheet;
     alignas(64) float norms[WARP_LANES];
     EACH_LANE (lane) {
-        float rows[ROW_WORST + 1], squares = 0;
+        float rows[ROW_FREE + 1], squares = 0;
         _Pragma("GCC unroll 8") for (unsigned row = 0; row < NOISE_SAMPLES; row++) rows[row] =
             weights.random[lane] * samples[row][lane] + weights.steady[lane];
         rows[ROW_RESIDUAL] = weights.error[lane];
         rows[ROW_LOST] = weights.error[lane] * lost;
         rows[ROW_WORST] = weights.worst[lane];
+        rows[ROW_FREE] = 0;
         uint32_t traits = effect->traits[lane] | effect->result.format;
         _Pragma("GCC unroll 3") for (unsigned i = 0; i < count; i++)
         {
@@ -368,8 +373,11 @@ ALWAYS_INLINE void combine(Tracker *t, const Operand *const *operands, unsigned 
             _Pragma("GCC unroll 10") for (unsigned row = 0; row < SIGNED_ROWS; row++) rows[row] +=
                 weight * from[i]->rows[row][lane];
             rows[ROW_WORST] += fabsf(weight) * from[i]->rows[ROW_WORST][lane];
+            rows[ROW_FREE] += fabsf(weight) * from[i]->rows[ROW_FREE][lane];
             traits = traits_join(traits, operands[i]->traits[lane]);
         }
+        float own = weights.worst[lane] + fabsf(weights.error[lane]);
+        rows[ROW_FREE] += traits & (TRAIT_LOOSE | TRAIT_PRODUCT) ? own : 0;
         sheet->traits[lane] = traits >> TRAIT_SITE_SHIFT ? traits : traits | own_site;
         _Pragma("GCC unroll 8") for (unsigned row = 0; row < NOISE_SAMPLES; row++) squares +=
             rows[row] * rows[row];
@@ -378,7 +386,7 @@ ALWAYS_INLINE void combine(Tracker *t, const Operand *const *operands, unsigned 
         norms[lane] = norm;
         _Pragma("GCC unroll 8") for (unsigned row = 0; row < NOISE_SAMPLES; row++)
             sheet->rows[row][lane] = rows[row] * inverse;
-        _Pragma("GCC unroll 3") for (unsigned row = ROW_RESIDUAL; row <= ROW_WORST; row++)
+        _Pragma("GCC unroll 4") for (unsigned row = ROW_RESIDUAL; row <= ROW_FREE; row++)
             sheet->rows[row][lane] = limited(rows[row] * inverse);
     }
     EACH_LANE (lane) {

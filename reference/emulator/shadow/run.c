@@ -188,6 +188,7 @@ static void tracker_finish(Tracker *t)
     run->events.loose_flips += t->events.loose_flips;
     run->events.reads_atomics |= t->events.reads_atomics;
     run->events.exchanges |= t->events.exchanges;
+    run->events.close_extrema |= t->events.close_extrema;
     t->events = (ShadowEvents){};
     g_ptr_array_add(run->idle, t);
 }
@@ -409,6 +410,7 @@ static ShadowElement float_element(const ShadowRun *run, const Shadow *found, Va
         shadow_fit(&shadow, formats[type], bits);
         element = element_of(&shadow);
         element.reach = shadow_reach(&shadow);
+        element.leeway = shadow_leeway(&shadow);
         /* What is lost by one narrow rounding is typically 0.4 of its sigma. */
         uint32_t site = shadow.traits >> TRAIT_SITE_SHIFT;
         if (site && fabsf(shadow.rows[ROW_LOST]) > 0.1f)

@@ -28,10 +28,13 @@ typedef struct {
     uint64_t loose_flips; /* those of either kind on which correct builds may differ */
     bool reads_atomics;   /* some atomic returned a value, so their order may show */
     bool exchanges;       /* by cas or exch, as locks do: plain sums may be taken in any order */
+    bool close_extrema;   /* either operand of some min or max might win */
 } ShadowEvents;
 
 typedef struct {
     double reach; /* how far from the computed value a correct result can be; 0 if it is exact */
+    double
+        leeway; /* the same for a build that takes each decision, and each sum, as this one did */
     bool is_rounded;
     bool is_loose;  /* correct builds may differ here */
     bool is_unsure; /* and by more than the reach */

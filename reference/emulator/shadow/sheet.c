@@ -221,5 +221,6 @@ Shadow tangent_finish(const Tangent *tangent, FloatFormat format, uint64_t bits)
     inverse = 1 / shadow.sigma;
     for (unsigned row = 0; row <= ROW_WORST; row++)
         shadow.rows[row] = (float)CLAMP(tangent->rows[row] * inverse, -1e18, 1e18);
+    shadow.rows[ROW_FREE] = 1e18f; /* not followed */
     return shadow;
 }

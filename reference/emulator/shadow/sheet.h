@@ -26,8 +26,9 @@ enum {
     ROW_LOST,                     /* the part of that from too narrow a type */
     SIGNED_ROWS,
     ROW_WORST = SIGNED_ROWS, /* the worst case, which is the tighter bound for short computations */
-    ROW_MASS,                /* of a sum that may be reordered: the total size of its terms */
-    ROW_TERMS,               /* and how many additions it took; a plain count */
+    ROW_FREE,  /* the worst case of only those roundings on which correct builds may differ */
+    ROW_MASS,  /* of a sum that may be reordered: the total size of its terms */
+    ROW_TERMS, /* and how many additions it took; a plain count */
     ROW_COUNT,
 };
 
@@ -153,6 +154,13 @@ static inline double reach_of(double sigma, double residual, double worst)
 static inline double shadow_reach(const Shadow *shadow)
 {
     return reach_of(shadow->sigma, shadow->rows[ROW_RESIDUAL], shadow->rows[ROW_WORST]);
+}
+
+/* How far from the computed value another build's can be, which shares its exact steps. The margin
+ * is for second-order terms in 16-bit floats. */
+static inline double shadow_leeway(const Shadow *shadow)
+{
+    return fmin(shadow_reach(shadow), fabs(shadow->sigma) * shadow->rows[ROW_FREE] * 1.1);
 }
 
 /* Half the gap between floats at 1: the largest relative error of rounding to nearest. */
