@@ -126,7 +126,6 @@ sources += files(
   'manifest/trials.c',
   'reduce/candidate.c',
   'reduce/external.c',
-  'reduce/ir_checks.c',
   'reduce/kernel_folder.c',
   'reduce/launch.c',
   'reduce/oracle.c',

@@ -118,8 +118,8 @@ Build *build_frontend(Builder *builder, const Source *source, const FrontendRequ
                       GError **error)
 {
     bool is_donor = request->variant == VARIANT_DONOR;
-    if (source->language != LANGUAGE_CUDA && request->variant != VARIANT_PLAIN && !is_donor)
-        return build_new(VERDICT_UNSUPPORTED, "the %s control build needs CUDA source",
+    if (source->language == LANGUAGE_PTX && request->variant != VARIANT_PLAIN && !is_donor)
+        return build_new(VERDICT_UNSUPPORTED, "the %s control build needs CUDA source or IR",
                          variant_names[request->variant]);
     if (source->language == LANGUAGE_PTX)
         return pass_ptx(source, request);

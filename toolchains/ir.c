@@ -1,6 +1,9 @@
 /* LLVM IR to PTX, in the worker that holds the chosen libLLVM. */
+#include <string.h>
+
 #include "toolchains/diagnose.h"
 #include "toolchains/frontend.h"
+#include "toolchains/ir_checks.h"
 
 static Build *run(const Compilation *compilation, GError **error)
 {
@@ -64,8 +67,40 @@ static bool later_llvm_reads(const Compilation *compilation)
     return build && build->verdict == VERDICT_PASS;
 }
 
+/* A string is matched only to be kept as it is. */
+static GBytes *without_aliasing(GBytes *ir)
+{
+    g_autoptr(GRegex) promises =
+        g_regex_new("(\"[^\"\\n]*\")| noalias\\b|"
+                    ", !(?:tbaa|tbaa\\.struct|noalias|alias\\.scope|invariant\\.load) !\\d+",
+                    G_REGEX_RAW, 0, nullptr);
+    char *text = g_regex_replace(promises, g_bytes_get_data(ir, nullptr),
+                                 (gssize)g_bytes_get_size(ir), 0, "\\1", 0, nullptr);
+    return text ? g_bytes_new_take(text, strlen(text)) : g_bytes_ref(ir);
+}
+
+/* LLVM prints the module first, which makes text of bitcode and puts each instruction on a line. */
+static Build *run_edited(const Compilation *compilation, GBytes *(*edit)(GBytes *), GError **error)
+{
+    Compilation printing = *compilation;
+    printing.request = &(FrontendRequest){.emit_ir = true};
+    printing.opt = '0';
+    printing.fp = FP_DEFAULT;
+    g_autoptr(Build) printed = run(&printing, error);
+    if (!printed || printed->verdict != VERDICT_PASS)
+        return g_steal_pointer(&printed);
+    g_autoptr(Source) source = source_with_text(compilation->source, edit(printed->output));
+    Compilation edited = *compilation;
+    edited.source = g_bytes_equal(source->text, printed->output) ? compilation->source : source;
+    return run(&edited, error);
+}
+
 Build *ir_compile(const Compilation *compilation, GError **error)
 {
+    if (compilation->request->variant == VARIANT_NO_ALIASING)
+        return run_edited(compilation, without_aliasing, error);
+    if (compilation->request->variant == VARIANT_UB_CHECKS)
+        return run_edited(compilation, ir_with_checks, error);
     Build *build = run(compilation, error);
     if (build && build->verdict == VERDICT_COMPILE_ERROR &&
         diagnose_matches(build->log, "^(?!diffkern: )\\S.*: error: |the IR is not valid") &&

@@ -13,6 +13,7 @@ sources += files(
   'includes.c',
   'install.c',
   'ir.c',
+  'ir_checks.c',
   'lexer.c',
   'llvm_worker.c',
   'lock.c',

@@ -78,8 +78,10 @@ static void want_unoptimised(Inquiry *inquiry, Axes same_ptx)
 /* What could excuse a front end that seems to be at fault. */
 static void want_excuses(Inquiry *inquiry, Axes same_ptx)
 {
-    if (inquiry->witnesses->language == LANGUAGE_CUDA && !cell_is_unoptimised(inquiry->cell))
+    if (!cell_is_unoptimised(inquiry->cell))
         want(inquiry, same_ptx, VARIANT_NO_ALIASING);
+    if (inquiry->witnesses->language == LANGUAGE_IR)
+        want_ub_checks(inquiry, axes_with(same_ptx, AXIS_OPT, "0"));
     if (axes_is(&same_ptx, AXIS_FP, "fast"))
         want(inquiry, axes_with(same_ptx, AXIS_FP, "default"), VARIANT_PLAIN);
 }

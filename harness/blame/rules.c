@@ -261,6 +261,9 @@ static Attribution attribute_divergence(const Evidence *evidence, const CellReco
     const CellRecord *proof = passing_at(evidence, cell->axes, VARIANT_NO_ALIASING);
     if (proof)
         return (Attribution){CAUSE_ALIASING, proof};
+    /* Optimised IR may compute poison and then not use it, so a trap convicts nobody. */
+    if ((proof = undefined_behaviour(evidence, cell)))
+        return (Attribution){CAUSE_POISON, proof};
     if ((proof = every_plain_clang_fails(evidence, cell)))
         return (Attribution){CAUSE_CLANG_FAULTS, proof};
     if ((proof = find_peer(evidence, cell, FRONTEND_AXES, runs_past_stack)))
@@ -344,7 +347,7 @@ static Attribution attribute_wrong(const Evidence *evidence, const CellRecord *c
     bool ptx_is_wrong = emulated && verdict_is_wrong(emulated->verdict);
     if (evidence->is_generated && evidence->language == LANGUAGE_IR && ptx_is_wrong)
         return attribute_generated_ir(evidence, emulated);
-    if ((proof = undefined_behaviour(evidence, cell)))
+    if (evidence->language == LANGUAGE_CUDA && (proof = undefined_behaviour(evidence, cell)))
         return (Attribution){CAUSE_UNDEFINED_BEHAVIOUR, proof};
     if ((proof = every_unoptimised_fails(evidence, cell)))
         return (Attribution){CAUSE_UNOPTIMISED_FAIL, proof};

@@ -84,10 +84,17 @@ static const CauseInfo causes[] = {
                               "rounding, and the kernel agrees with the one in {}."},
     [CAUSE_ALIASING] =
         {BLAME_UNKNOWN,
-         .reason = "The same build is right with -fno-strict-aliasing and without __restrict__. "
+         .reason = "The same build is right with -fno-strict-aliasing and without __restrict__ (in "
+                   "IR, without noalias and alias metadata). "
                    "Either the source breaks an aliasing rule, or alias analysis is wrong. If it "
                    "passes once each pointer cast is a memcpy and no __restrict__ pointers "
                    "overlap, the source was at fault.",
+         .widened = EVERY_FRONTEND},
+    [CAUSE_POISON] =
+        {BLAME_UNKNOWN,
+         .reason = "On these inputs the IR shifts by too much, or breaks a promise of nsw, nuw, "
+                   "exact, disjoint or nneg, as a signed overflow does. If it passes with inputs "
+                   "in a smaller range, or without that flag, the IR was at fault.",
          .widened = EVERY_FRONTEND},
     [CAUSE_CLANG_FAULTS] =
         {BLAME_UNKNOWN,
@@ -380,7 +387,10 @@ static void append_checks(GString *text, const Evidence *evidence, const CellRec
                           Cause cause)
 {
     if (evidence->language == LANGUAGE_IR && cause == CAUSE_FRONTEND)
-        g_string_append(text, " IR is not checked for undefined behaviour.");
+        g_string_append(text, evidence_has_control(evidence, cell, VARIANT_UB_CHECKS)
+                                  ? " The IR's scalar integer arithmetic gives no poison; nothing "
+                                    "else in it is checked for undefined behaviour."
+                                  : " The checks for poison in the IR could not run.");
     if (evidence->language != LANGUAGE_CUDA)
         return;
     g_string_append(text, evidence_has_control(evidence, cell, VARIANT_UB_CHECKS)

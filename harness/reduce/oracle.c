@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "harness/hunt/hunt.h"
-#include "harness/reduce/ir_checks.h"
 #include "reference/ptx/ptx.h"
 #include "support/error.h"
 #include "support/interrupt.h"
+#include "toolchains/ir_checks.h"
 
 enum {
     FIRST_STEP_BUDGET = 1 << 14,

@@ -386,3 +386,41 @@ Test(blame_source, undefined_source_that_one_compiler_hides_accuses_no_other)
         kernels_only_finding(run, cases[i][1], cases[i][2]);
     }
 }
+
+Test(blame_source, ir_that_overflows_is_not_blamed_on_llvm)
+{
+    kernels_require_frontends("llvm@19");
+    fixture_write("mine/kernel.ll",
+                  "target triple = \"nvptx64-nvidia-cuda\"\n"
+                  "declare i32 @llvm.nvvm.read.ptx.sreg.tid.x()\n"
+                  "define ptx_kernel void @k(ptr %in, ptr %out) {\n"
+                  "  %t = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()\n"
+                  "  %from = getelementptr i32, ptr %in, i32 %t\n"
+                  "  %to = getelementptr i32, ptr %out, i32 %t\n"
+                  "  %x = load i32, ptr %from\n"
+                  "  %sum = add nsw i32 %x, 2000000000\n"
+                  "  %grew = icmp sgt i32 %sum, %x\n"
+                  "  %y = zext i1 %grew to i32\n"
+                  "  store i32 %y, ptr %to\n"
+                  "  ret void\n}\n"
+                  "!nvvm.annotations = !{!0}\n!0 = !{ptr @k, !\"kernel\", i32 1}\n");
+    fixture_write("mine/kernel.yaml",
+                  "source: kernel.ll\nentry: k\npasses: instcombine\nlaunch: {grid: 1, block: 32}\n"
+                  "args: [{name: in, type: i32, count: 32}, "
+                  "{name: out, type: i32, count: 32, role: out}]\n");
+    g_auto(ProcessResult) result =
+        fixture_diffkern(1, "run mine --frontend llvm@19 --on emu --ptxas none --json");
+    g_autoptr(json_t) run = fixture_json(&result);
+    kernels_only_finding(run, "mismatch", "unknown");
+    assert_contains((const char *)g_bytes_get_data(result.output, nullptr), "promise of nsw");
+}
+
+Test(blame_source, the_bits_of_a_computed_nan_accuse_no_compiler)
+{
+    kernels_require_frontends("llvm@19");
+    kernels_write("mine", "out[t] = __float_as_uint(__uint_as_float(in[t] | 0x7fc00000) * 1.0f);");
+    fixture_write("mine/ref.c", "void reference(const unsigned *in, unsigned *out)\n"
+                                "{ for (int t = 0; t < 32; t++) out[t] = in[t] | 0x7fc00000; }\n");
+    g_auto(ProcessResult) result =
+        fixture_diffkern(0, "run mine --frontend llvm@19 --bounds off --on emu --ptxas none");
+}

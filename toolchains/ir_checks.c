@@ -1,5 +1,5 @@
 /* Checks for poison, added to IR as text. Each is a call, so no block is split. */
-#include "harness/reduce/ir_checks.h"
+#include "toolchains/ir_checks.h"
 
 #include <stdlib.h>
 #include <string.h>
