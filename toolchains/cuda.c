@@ -8,6 +8,7 @@
 
 #include "support/files.h"
 #include "toolchains/diagnose.h"
+#include "toolchains/dialect.h"
 #include "toolchains/frontend.h"
 #include "toolchains/host_code.h"
 #include "toolchains/includes.h"
@@ -32,10 +33,12 @@ static const char *const libc_headers[] = {"assert", "ctype",  "errno",   "float
                                            "stdio",  "stdlib", "string"};
 
 /* Those that prelude/libcxx.h stands for. It is slow, so it is read only for code that uses it. */
-static const char *const libcxx_headers[] = {"array", "limits", "type_traits", "utility"};
+static const char *const libcxx_headers[] = {"algorithm", "array",       "functional",
+                                             "limits",    "type_traits", "utility"};
 #define LIBCXX_USE                                                                                 \
     "numeric_limits|(?<!cuda::)std::(?:is_|enable_if|conditional|remove_|make_|decay|array|pair|"  \
-    "swap|\\w+_constant|\\w+_sequence|\\w+_type\\b)"
+    "swap|min\\b|max\\b|plus|minus|multiplies|divides|less|greater|"                               \
+    "\\w+_constant|\\w+_sequence|\\w+_type\\b)"
 
 static const char *libcxx_stand_in(const Attempt *attempt)
 {
@@ -358,6 +361,8 @@ static GBytes *with_common_headers(GBytes *text, const char *path)
         {LIBCXX_USE, "limits"},
         {LIBCXX_USE, "type_traits"},
         {LIBCXX_USE, "utility"},
+        {"std::(?:min|max|clamp)\\b", "algorithm"},
+        {"std::(?:plus|minus|multiplies|divides|less|greater)", "functional"},
         {"\\b(?:__)?half2?\\b", "cuda_fp16.h"},
         {"nv_bfloat16", "cuda_bf16.h"},
     };
@@ -386,33 +391,6 @@ static Build *compile_entries_alone(const Compilation *compilation, const Source
     return lacks_entry ? nullptr : g_steal_pointer(&build);
 }
 
-static gboolean double_percents(const GMatchInfo *match, GString *result, void *registers)
-{
-    g_autofree char *statement = g_match_info_fetch(match, 0);
-    g_autofree char *escaped = g_regex_replace(registers, statement, -1, 0, "%\\0", 0, nullptr);
-    g_string_append(result, escaped ?: statement);
-    return FALSE;
-}
-
-/* nvcc takes asm("mov.u32 %0, %laneid;" : "=r"(x)), where clang needs %%laneid. null if `text` has
- * nothing of the kind. */
-static GBytes *escape_registers(GBytes *text)
-{
-    const char *code = g_bytes_get_data(text, nullptr);
-    if (!strstr(code, "asm"))
-        return nullptr;
-    g_autoptr(GRegex) statements =
-        g_regex_new("\\b_*asm_*\\s*(?:_*volatile_*\\s*)?\\([\\s\\\\]*+"
-                    "(?:\"(?:[^\"\\\\]++|\\\\.)*+\"(?:[\\s\\\\]++|//.*+)*+)++:",
-                    G_REGEX_RAW, 0, nullptr);
-    g_autoptr(GRegex) registers = g_regex_new("(?<!%)%[a-z]{2}", G_REGEX_RAW, 0, nullptr);
-    g_autofree char *escaped =
-        g_regex_replace_eval(statements, code, -1, 0, 0, double_percents, registers, nullptr);
-    size_t size = escaped ? strlen(escaped) : 0;
-    return size > g_bytes_get_size(text) ? g_bytes_new_take(g_steal_pointer(&escaped), size)
-                                         : nullptr;
-}
-
 /* For sm_80, <mma.h> uses builtins that came with clang 13. */
 static Target target_for(const Compilation *compilation, const Source *source)
 {
@@ -433,10 +411,11 @@ Build *cuda_compile(const Compilation *requested, GError **error)
     const Compilation *compilation = &adjusted;
     if (!flat)
         return compile_text(compilation, source->text, true, error);
-    GBytes *escaped = compilation->tool->kind == TOOL_LLVM ? escape_registers(flat->text) : nullptr;
-    if (escaped) {
+    GBytes *respelled =
+        compilation->tool->kind == TOOL_LLVM ? dialect_for_clang(flat->text) : nullptr;
+    if (respelled) {
         g_bytes_unref(flat->text);
-        flat->text = escaped;
+        flat->text = respelled;
     }
     g_autoptr(GBytes) device_text =
         host_code_remove(flat->text, source->defines, source->entries, KEEP_DEVICE_CODE);
@@ -450,7 +429,7 @@ Build *cuda_compile(const Compilation *requested, GError **error)
     }
     if (!is_refused(device) || !whole_file_may_help(compilation, device_text, device))
         return g_steal_pointer(&device);
-    g_autoptr(Build) whole = compile_text(compilation, escaped ?: source->text, true, error);
+    g_autoptr(Build) whole = compile_text(compilation, respelled ?: source->text, true, error);
     if (!whole || is_better(compilation, whole, device))
         return g_steal_pointer(&whole);
     return g_steal_pointer(&device);

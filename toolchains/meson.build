@@ -7,6 +7,7 @@ sources += files(
   'conda.c',
   'cuda.c',
   'diagnose.c',
+  'dialect.c',
   'flatten.c',
   'frontend.c',
   'host_code.c',

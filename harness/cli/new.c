@@ -46,6 +46,13 @@ static char *relative_path(const char *path, const char *folder)
     return g_steal_pointer(&target);
 }
 
+static bool check_nameable(const char *path, GError **error)
+{
+    return g_utf8_validate(path, -1, nullptr) ||
+           error_set(error, DK_ERROR_INPUT,
+                     "%s: a manifest can name only paths in UTF-8; rename it, or link to it", path);
+}
+
 static char *output_path(const Options *options, const char *source_path)
 {
     const char *output = options->output;
@@ -60,6 +67,14 @@ static void print_next_steps(const GPtrArray *kernels, const char *path)
     g_autofree char *word = files_shell_word(path);
     printf("Wrote %s for %s. Check its sizes, launch and roles, then:\n  diffkern run %s\n", path,
            ((const DraftKernel *)kernels->pdata[0])->entry, word);
+    const GPtrArray *args = ((const DraftKernel *)kernels->pdata[0])->args;
+    for (guint i = 0; i < args->len; i++) {
+        const DraftArg *arg = args->pdata[i];
+        if (arg->kind == DRAFT_UNKNOWN && arg->comment)
+            printf("Fill in the type of '%s'. If another file defines it, give that file's folder "
+                   "with -I, or start from the file that includes this one.\n",
+                   arg->comment);
+    }
     for (guint i = 1; i < kernels->len; i++)
         printf("%s%s%s", i == 1 ? "Other kernels, for --entry: " : ", ",
                ((const DraftKernel *)kernels->pdata[i])->name, i + 1 == kernels->len ? "\n" : "");
@@ -80,11 +95,15 @@ static bool write_draft(const Options *options, const char *source_path, GError 
         g_ptr_array_add(source->include_dirs, g_canonicalize_filename(*include, nullptr));
         g_autofree char *typed = *include;
         *include = relative_path(typed, folder);
+        if (!check_nameable(*include, error))
+            return false;
     }
     g_autoptr(GPtrArray) kernels = draft_kernels(source, options->entry, error);
     if (!kernels)
         return false;
     g_autofree char *relative = relative_path(source_path, folder);
+    if (!check_nameable(relative, error))
+        return false;
     g_autofree char *text =
         draft_manifest(kernels->pdata[0], relative, (const char *const *)options->includes,
                        (const char *const *)options->defines);

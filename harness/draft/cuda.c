@@ -54,6 +54,24 @@ static void note_struct(Names *names, const Lexeme *at, Tokens template, Tokens 
         g_hash_table_insert(names->structs, lexeme_text(after), g_memdup2(&found, sizeof found));
 }
 
+/* `at` is enum. Its type is the one after the colon, or int. */
+static void note_enum(Names *names, const Lexeme *at, Tokens text)
+{
+    const Lexeme *name = at + 1 + (lexeme_is(at + 1, "class") || lexeme_is(at + 1, "struct"));
+    const Lexeme *colon = name + (name->kind == LEXEME_WORD), *open = colon;
+    while (open < text.end && !lexeme_is(open, "{") && !lexeme_is(open, ";") &&
+           lexeme_is(colon, ":"))
+        open++;
+    g_autofree char *type = open > colon ? tokens_text((Tokens){colon + 1, open}) : g_strdup("int");
+    if (open == text.end || !lexeme_is(open, "{"))
+        return;
+    if (colon > name)
+        g_hash_table_insert(names->aliases, lexeme_text(name), g_strdup(type));
+    if (at > text.first && lexeme_is(at - 1, "typedef"))
+        g_hash_table_insert(names->aliases, lexeme_text(statement_end(open, text.end) - 1),
+                            g_strdup(type));
+}
+
 static void note_names(Names *names, Tokens text)
 {
     Tokens template = {};
@@ -75,8 +93,7 @@ static void note_names(Names *names, Tokens text)
             name = at + 2;
             meaning = (Tokens){at + 4, statement_end(at, text.end)};
         } else if (lexeme_is(at, "enum")) {
-            g_autofree char *word = lexeme_text(at + 1 + lexeme_is(at + 1, "class"));
-            add_alias(names->aliases, word, "int");
+            note_enum(names, at, text);
         }
         g_autofree char *word = name ? lexeme_text(name) : nullptr;
         g_autofree char *type = name ? tokens_text(meaning) : nullptr;

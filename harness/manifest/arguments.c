@@ -104,6 +104,10 @@ static bool read_type(const YamlNode *node, ValueType *type, GError **error)
 {
     const YamlNode *name = yaml_require(node, "type", error);
     int index = 0;
+    if (name && g_strcmp0(name->text, "FILL_IN") == 0)
+        return yaml_fail(name, error,
+                         "type: 'diffkern new' could not tell this type; give one such as f32, or "
+                         "'fields' for a struct");
     if (!name || !yaml_read_choice(name, value_type_names, &index, error))
         return false;
     *type = (ValueType)index;

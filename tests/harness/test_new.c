@@ -84,6 +84,20 @@ Test(new, follows_conditionals_and_class_templates)
     assert_lacks(narrow, "f64");
 }
 
+Test(new, reads_enums_and_says_which_types_it_cannot_tell)
+{
+    fixture_write("k.cu",
+                  "typedef enum { A } Mode; enum class Small : unsigned char { B };\n"
+                  "__global__ void k(float *y, Mode mode, Small small, Unseen unseen) {}\n");
+    g_auto(ProcessResult) drafted = fixture_diffkern(0, "new k.cu");
+    assert_contains(fixture_stdout(&drafted), "Fill in the type of 'Unseen unseen'");
+    g_auto(ProcessResult) text = fixture_diffkern(0, "new k.cu -o -");
+    assert_contains(fixture_stdout(&text), "{name: mode, type: i32");
+    assert_contains(fixture_stdout(&text), "{name: small, type: u8");
+    g_auto(ProcessResult) run = fixture_diffkern(2, "run kernel.yaml");
+    assert_contains(run.log, "kernel.yaml:13: type: 'diffkern new' could not tell");
+}
+
 Test(new, reads_ir)
 {
     fixture_write("k.ll", "%S = type { i8, [2 x i64] }\ndefine void @helper() {\n}\n"
@@ -152,11 +166,13 @@ Test(new, refuses_what_it_cannot_do_and_replaces_nothing)
         {"a.cu --entry saxyp", "did you mean 'saxpy'?"},
         {"host.cu", "found no kernel"},
         {"hidden.cu", "a conditional leaves out the kernel k; give the macros"},
+        {"caf\xe9.cu", "only paths in UTF-8"},
         {"gone.cu", "No such file"},
     };
     fixture_write("a.cu", "__global__ void saxpy(float *y) {}");
     fixture_write("host.cu", "int main() { if (1 < 2 {");
     fixture_write("hidden.cu", "#ifdef GPU\n__global__ void k() {}\n#endif");
+    fixture_write("caf\xe9.cu", "__global__ void k(float *y) {}");
     fixture_write("kernel.yaml", "mine");
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_auto(ProcessResult) result = fixture_diffkern(2, "new %s", cases[i][0]);

@@ -137,8 +137,10 @@ EACH_FAMILY(device_code_may_use_numeric_limits)
 {
     if (g_strv_length(tool->cuda_includes) < 2)
         cr_skip_test("this needs CUDA's headers with CCCL");
-    assert_ptx(tool, "#include <limits>\n" KERNEL("*n = std::numeric_limits<short>::max();"), "",
-               "32767", nullptr);
+    assert_ptx(tool,
+               "#include <algorithm>\n#include <limits>\n" KERNEL(
+                   "*n = std::min(1 << 20, +std::numeric_limits<short>::max());"),
+               "", "32767", nullptr);
 }
 
 EACH_FAMILY(the_no_aliasing_control_drops_restrict)

@@ -1,5 +1,6 @@
 /* Loading, flattening and storing source, and taking its host code out. */
 #include "tests/common/building.h"
+#include "toolchains/dialect.h"
 #include "toolchains/host_code.h"
 
 TestSuite(source, .init = fixture_enter_scratch, .fini = fixture_leave_scratch);
@@ -85,6 +86,22 @@ Test(source, a_stored_source_reads_back_or_is_refused)
     cr_assert_str_eq(copy->passes, "instcombine");
     g_autoptr(GBytes) cut = g_bytes_new_from_bytes(stored, 0, 9);
     cr_assert_null(source_deserialise(cut, nullptr));
+}
+
+Test(source, respells_only_what_clang_refuses)
+{
+    static const char *const cases[][2] = {
+        {"k<A<int>> << <g,\n n >> 1 >> > (x);", "k<A<int>> <<<g,\n n >> 1 >>> (x);"},
+        {"asm volatile(\"mov %0, %tid.x;\" // c\n \"%%clock\" : \"=r\"(x));",
+         "asm volatile(\"mov %0, %%tid.x;\" // c\n \"%%clock\" : \"=r\"(x));"},
+        {"asm(\"mov x, %tid.x;\"); printf(\"%lu\" \":\"); A<B<C<int>> > (x); operator<< <T>(a >> "
+         "1);"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(GBytes) text = g_bytes_new_static(cases[i][0], strlen(cases[i][0]));
+        g_autoptr(GBytes) respelled = dialect_for_clang(text);
+        cr_expect_str_eq(respelled ? g_bytes_get_data(respelled, nullptr) : "", cases[i][1] ?: "");
+    }
 }
 
 Test(source, removes_host_code_and_nothing_else)
