@@ -27,7 +27,8 @@ enum {
     PACE_MEMORY = 8,                /* builds */
     PTXAS_PATIENCE = 4,             /* times the expected time */
     PTXAS_LEAST_TIMEOUT_MS = 150,
-    SINGLY_BUILT_PROGRAMS = 12, /* or fewer, once their module has failed */
+    PTXAS_FIRST_TIMEOUT_MS = 6000, /* until a build has ended */
+    SINGLY_BUILT_PROGRAMS = 12,    /* or fewer, once their module has failed */
 };
 
 typedef struct {
@@ -245,8 +246,12 @@ static Build *assemble(const Module *module, Subject *const *subjects, GError **
     uint64_t size = PTXAS_START_INSTRUCTIONS;
     for (unsigned i = 0; i < module->count; i++)
         size += subjects[i]->traits.instructions;
-    uint64_t usual_us = size * (rig->pace->us_per_instruction ?: FIRST_US_PER_INSTRUCTION);
-    uint64_t timeout_ms = MAX(PTXAS_PATIENCE * usual_us / 1000, PTXAS_LEAST_TIMEOUT_MS);
+    unsigned known_us = rig->pace->us_per_instruction;
+    /* A guess that is too short for a busy machine would fail every build, and never be put right.
+     */
+    uint64_t timeout_ms = known_us
+                              ? MAX(PTXAS_PATIENCE * size * known_us / 1000, PTXAS_LEAST_TIMEOUT_MS)
+                              : PTXAS_FIRST_TIMEOUT_MS;
     BuilderOptions options = {.timeout_ms = (unsigned)MIN(timeout_ms, rig->engine->timeout_ms),
                               .uncached = true,
                               .tries_once = module->count > 1};
@@ -254,6 +259,7 @@ static Build *assemble(const Module *module, Subject *const *subjects, GError **
     gint64 started_us = g_get_monotonic_time();
     Build *build = build_assemble(builder, module->ptx->output, module->batch->setting, error);
     uint64_t taken_us = (uint64_t)(g_get_monotonic_time() - started_us);
+    uint64_t usual_us = known_us ? size * known_us : MAX(size * FIRST_US_PER_INSTRUCTION, taken_us);
     if (build && build->output)
         rig->pace->us_per_instruction =
             (unsigned)(((PACE_MEMORY - 1) * usual_us + taken_us) / PACE_MEMORY / size);
