@@ -12,6 +12,8 @@
 /* A kernel's name and each axis's value, for each cell. */
 #define OTHERS_TYPE "a(sams)"
 
+static constexpr unsigned LOST_SHARDS_NAMED = 16;
+
 GBytes *shards_list_others(RunRecord *run, const GPtrArray *others)
 {
     GVariantBuilder rows = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE(OTHERS_TYPE));
@@ -147,6 +149,20 @@ static bool add_shard(Merge *merge, const Shard *shard, GError **error)
     return true;
 }
 
+/* The shards are in order of their indexes. */
+static char *describe_loss(const GPtrArray *shards, unsigned count)
+{
+    g_autoptr(GPtrArray) missing = g_ptr_array_new_with_free_func(g_free);
+    for (unsigned index = 1, next = 0; index <= count; index++) {
+        if (next < shards->len && ((const Shard *)shards->pdata[next])->run->shard == index)
+            next++;
+        else
+            g_ptr_array_add(missing, g_strdup_printf("%u/%u", index, count));
+    }
+    g_autofree char *list = describe_list(missing, LOST_SHARDS_NAMED);
+    return g_strdup_printf("its shard was lost (missing: %s)", list);
+}
+
 static bool add_lost_cells(Merge *merge, const Shard *shard, GError **error)
 {
     Hash hash;
@@ -158,6 +174,7 @@ static bool add_lost_cells(Merge *merge, const Shard *shard, GError **error)
         return false;
     g_autoptr(GVariant) list =
         g_variant_ref_sink(g_variant_new_from_bytes(G_VARIANT_TYPE(OTHERS_TYPE), blob, FALSE));
+    g_autofree char *detail = describe_loss(merge->shards, shard->run->shard_count);
     GVariantIter rows, *values;
     g_variant_iter_init(&rows, list);
     for (const char *kernel; g_variant_iter_loop(&rows, "(&sams)", &kernel, &values);) {
@@ -167,7 +184,7 @@ static bool add_lost_cells(Merge *merge, const Shard *shard, GError **error)
              axis++)
             axes_set(&axes, axis, value);
         g_autoptr(CellRecord) cell = cell_record_new(kernel, &axes);
-        cell->detail = g_strdup("its shard was lost");
+        cell->detail = g_strdup(detail);
         add_cell(merge, cell);
     }
     return true;

@@ -99,6 +99,7 @@ static json_t *finding_entry(const FindingRecord *finding, json_t *history)
     json_t *entry = json_pack("{sIsIsIso}", "id", (json_int_t)finding->id, "last_run",
                               (json_int_t)finding->last_run, "fixed_run",
                               (json_int_t)finding->fixed_run, "history", history);
+    json_put_integer(entry, "first_run", finding->first_run);
     json_put_text(entry, "kernel", finding->kernel);
     json_put_text(entry, "state", finding_state_names[finding->state]);
     json_put_text(entry, "verdict", verdict_names[finding->verdict]);

@@ -8,20 +8,29 @@ const axes = varyingAxes(cells);
 const findingsById = new Map(data.findings.map((finding) => [finding.id, finding]));
 let findingLimit = FIRST_FINDINGS;
 
+// "New" lasts until triage, so this says which are tonight's, and which tonight did not see.
+function describeNew() {
+  const all = data.findings.filter(({state}) => state === "new");
+  const fresh = all.filter((finding) => finding.first_run === data.run).length;
+  const unseen = all.filter((finding) => finding.last_run < data.run).length;
+  const notes = [
+    fresh > 0 && fresh < all.length && `${number(fresh)} first seen in this run`,
+    unseen > 0 && `${number(unseen)} only in earlier runs`,
+  ].filter(Boolean);
+  return plural(all.length, "new finding") + (notes.length ? ` (${notes.join("; ")})` : "");
+}
+
 function headline() {
   const count = (state) => data.findings.filter((finding) => finding.state === state).length;
   const fixed = data.findings.filter((finding) => finding.fixed_run === data.run).length;
   const unrun = cells.filter((cell) => cell.verdict === "not-run").length;
   const isChecked = cells.some((cell) => ["good", "bad"].includes(toneOf(cell.verdict)));
   const unjudged = cells.filter((cell) => toneOf(cell.verdict) === "bad" && !cell.finding).length;
-  const earlier = data.findings.filter(({state, last_run: last}) =>
-    state === "new" && last < data.run).length;
   const parts = [
     !data.finished && "unfinished run",
     unjudged && `${plural(unjudged, "failing cell")} not yet judged`,
     !isChecked && "nothing was checked",
-    count("new") && plural(count("new"), "new finding") +
-      (earlier ? ` (${number(earlier)} from earlier runs)` : ""),
+    count("new") && describeNew(),
     count("back-again") && `${count("back-again")} back again`,
     isChecked && !unjudged && !count("new") && !count("back-again") && "no new findings",
     count("known") && `${count("known")} known`,

@@ -95,6 +95,7 @@ Test(shards, a_lost_shard_shows_as_not_run)
     g_autoptr(json_t) run = fixture_json(&merged);
     cr_assert_eq(kernels_count(run, "cells", "verdict", "pass"), 2);
     cr_assert_eq(kernels_count(run, "cells", "verdict", "not-run"), 2);
+    assert_contains(fixture_stdout(&merged), "its shard was lost (missing: 1/2)");
 }
 
 Test(shards, shards_of_different_runs_are_refused)

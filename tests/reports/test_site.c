@@ -82,6 +82,18 @@ static void read_hostile_text(Browser *browser)
     browser_expect(browser, "$$('img, #evidence a').length", "0");
 }
 
+static void read_a_later_night(Browser *browser)
+{
+    g_autoptr(RunRecord) run = sample_run_new();
+    sample_cell(run, "scan", "", VERDICT_RACE);
+    sample_finding(run, "scan");
+    sample_save(run);
+    g_auto(ProcessResult) report = fixture_diffkern(0, "report -o site");
+    browser_open(browser, "site/index.html");
+    browser_expect(browser, TEXTS("h1"),
+                   "2 new findings (1 first seen in this run; 1 only in earlier runs), 1 known");
+}
+
 /* One test, because Chromium takes seconds to start. */
 Test(site, works_from_files_with_no_error_or_request)
 {
@@ -90,6 +102,7 @@ Test(site, works_from_files_with_no_error_or_request)
     filter_the_overview(browser);
     read_a_finding(browser);
     read_hostile_text(browser);
+    read_a_later_night(browser);
 
     browser_set_width(browser, 360);
     const char *pages[] = {"site/index.html", "site/finding-1.html", "site/finding-2.html"};
