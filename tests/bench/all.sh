@@ -208,7 +208,7 @@ group_fuzz() {
 
 group_conform() {
     size="1 in $((20 / scale)) opcodes"
-    row 'conform --recorded' 0 "conform --recorded --every $((20 / scale))" \
+    row 'conform --recorded' 0,1 "conform --recorded --every $((20 / scale))" \
         'printing its probes' "\"\$diffkern\" conform --print --every $((20 / scale))"
 }
 
