@@ -463,7 +463,18 @@ static GStrv plausible_spellings(const Form *form)
     return spellings;
 }
 
-/* A script goes with the first row that spells its opcode. False if no script uses this row. */
+static bool is_in_a_script(char **spellings)
+{
+    for (char **opcode = spellings; *opcode; opcode++) {
+        for (const Script *script = scripts; script->opcode; script++) {
+            if (strstr(script->body, *opcode))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* A script goes with the first row that spells its opcode. False if this row has none. */
 static bool add_scripts(const ProbeChoice *choice, const char *family, const Form *form,
                         GPtrArray *probes)
 {
@@ -472,7 +483,7 @@ static bool add_scripts(const ProbeChoice *choice, const char *family, const For
         g_autoptr(GArray) matches = g_array_new(false, false, sizeof(FormMatch));
         form_find(script->opcode, matches);
         const FormMatch *match = &g_array_index(matches, FormMatch, 0);
-        is_used |= match->form == form || strstr(script->body, form->spelling);
+        is_used |= match->form == form;
         if (match->form == form && form->min_sm <= choice->sm &&
             is_selected(choice, family, script->opcode))
             g_ptr_array_add(probes, scripted_probe_new(family, script, match));
@@ -511,7 +522,8 @@ static bool add_row(const ProbeChoice *choice, const char *family, const Form *f
             g_ptr_array_add(probes, probe);
         }
     }
-    return add_scripts(choice, family, form, probes) || probed || !selected;
+    return add_scripts(choice, family, form, probes) || probed || !selected ||
+           is_in_a_script(spellings);
 }
 
 GPtrArray *probes_enumerate(const ProbeChoice *choice, GPtrArray *unprobed)
