@@ -30,9 +30,9 @@ static bool matches(const char *patterns, const char *opcode)
 
 #define SIMD_VIDEO "v*[a-z][24].*"
 
-/* Addresses differ from one machine to the next, and ptxas makes a bf16 of a byte only from an
- * 8-bit register. The rest need a later PTX version. */
-static const char left_out[] = "cvta.* isspacep.* cvt.*.bf16.[us]8 lop3.and.* lop3.or.* "
+/* Addresses differ from one machine to the next, an mbarrier's state is opaque, and ptxas makes a
+ * bf16 of a byte only from an 8-bit register. The rest need a later PTX version. */
+static const char left_out[] = "cvta.* isspacep.* mbarrier.* cvt.*.bf16.[us]8 lop3.and.* lop3.or.* "
                                "*.satfinite*16* *.satfinite.tf32*";
 
 static const struct {

@@ -93,6 +93,13 @@ Test(fuzz_ptx, results_depend_on_neither_the_schedule_nor_the_host)
     }
 }
 
+Test(fuzz_ptx, no_opcode_reads_an_opaque_value)
+{
+    cr_assert_not_null(opcodes_find(opcodes, "popc.b64"));
+    cr_assert_null(opcodes_find(opcodes, "mbarrier.pending_count.b64"));
+    cr_assert_null(opcodes_find(opcodes, "isspacep.global"));
+}
+
 Test(fuzz_ptx, a_seed_and_a_number_give_one_program)
 {
     g_autofree PtxSketch *first = generate(7), *other = generate(8);
