@@ -7,7 +7,10 @@ export CUDA_VISIBLE_DEVICES=
 run=("$diffkern" run lattice_plaq --frontend llvm --on emu)
 
 DIFFKERN_TRACE=$scratch/trace "${run[@]}" >/dev/null 2>&1
-grep -v '^#' trace | sort -u >commands
+# The trace lacks the one command that builds the reference.
+echo "${CC:-cc} -O2 -fPIC -shared -ffp-contract=off -frounding-math -fwrapv -DL=8 -o reference.so" \
+    "-I${root@Q}/kernels/include ${root@Q}/reference/scalar/lattice_plaq.c -lm" >commands
+grep -v '^#' trace | sort -u >>commands
 compilers=$(seconds xargs -a commands -d '\n' -P "$(nproc)" -n 1 sh -c)
 echo "$(wc -l <commands) compiler commands: $compilers s"
 
