@@ -179,6 +179,7 @@ static Execution *execution_new(Outcome *outcome, Memo *shared)
     execution->result = hash_rows(outcome->buffers, shared);
     Hash identity = hash_combine(execution->result, hash_rows(outcome->flags, shared));
     identity = hash_add_text(identity, verdict_names[outcome->verdict]);
+    identity = hash_combine(identity, hash_data(&outcome->overflowed, sizeof outcome->overflowed));
     execution->identity = hash_add_text(identity, outcome->detail);
     return execution;
 }

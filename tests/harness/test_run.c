@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include "reports/json.h"
+#include "reports/store.h"
 #include "tests/common/kernels.h"
 
 #define QUICK "--on emu --bounds off --ptxas none --json"
@@ -225,4 +226,19 @@ Test(run, ctrl_c_keeps_what_finished_and_resume_goes_on)
     g_autoptr(json_t) whole = fixture_json(&resumed);
     cr_assert(json_equal(json_object_get(whole, "run"), json_object_get(partial, "run")));
     cr_assert_eq(kernels_count(whole, "cells", "verdict", "pass"), 40);
+}
+
+Test(run, an_overflow_marks_only_the_builds_that_meet_it)
+{
+    kernels_require_frontends("llvm@19");
+    kernels_write("k", "int unused; asm(\"abs.s32 %0, %1;\" : \"=r\"(unused) : \"r\"(1u << 31));"
+                       "out[t] = in[t] + 1;");
+    g_auto(ProcessResult) result = fixture_diffkern(0, "run ./k --frontend llvm@19 " QUICK);
+    g_autoptr(Store) store = store_open("diffkern.db", STORE_READ, nullptr);
+    g_autoptr(RunRecord) run = store_load_run(store, 1, nullptr);
+    cr_assert_eq(run->cells->len, 2);
+    for (guint i = 0; i < run->cells->len; i++) {
+        const CellRecord *cell = run->cells->pdata[i];
+        cr_expect_eq(!!(cell->flags & CELL_OVERFLOWED), axes_is(&cell->axes, AXIS_OPT, "0"));
+    }
 }
