@@ -48,6 +48,7 @@ sources += files(
   'emulator/scope.c',
   'emulator/shadow/arithmetic.c',
   'emulator/shadow/atomics.c',
+  'emulator/shadow/combine.c',
   'emulator/shadow/decisions.c',
   'emulator/shadow/effect.c',
   'emulator/shadow/library.c',

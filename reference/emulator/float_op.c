@@ -3,28 +3,6 @@
 
 static_assert(sizeof(FloatOptions) == sizeof(uint32_t));
 
-static const struct {
-    FloatFormat format;
-    bool is_packed;
-} float_types[PTX_TYPE_COUNT] = {
-    [PTX_E4M3] = {FLOAT_E4M3, false}, [PTX_E4M3X2] = {FLOAT_E4M3, true},
-    [PTX_E5M2] = {FLOAT_E5M2, false}, [PTX_E5M2X2] = {FLOAT_E5M2, true},
-    [PTX_F16] = {FLOAT_F16, false},   [PTX_F16X2] = {FLOAT_F16, true},
-    [PTX_BF16] = {FLOAT_BF16, false}, [PTX_BF16X2] = {FLOAT_BF16, true},
-    [PTX_TF32] = {FLOAT_TF32, false}, [PTX_F32] = {FLOAT_F32, false},
-    [PTX_F64] = {FLOAT_F64, false},
-};
-
-FloatFormat float_format_of(PtxType type)
-{
-    return float_types[type].format;
-}
-
-unsigned float_element_count(PtxType type)
-{
-    return float_types[type].is_packed ? 2 : 1;
-}
-
 bool float_op_prepare(Op *op)
 {
     /* In the order of FloatRounding. */

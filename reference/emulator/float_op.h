@@ -49,9 +49,29 @@ static inline FloatOptions float_options(const Op *op)
 /* A Form.prepare that fills in the options. */
 bool float_op_prepare(Op *op);
 
+static const struct {
+    FloatFormat format;
+    bool is_packed;
+} float_types[PTX_TYPE_COUNT] = {
+    [PTX_E4M3] = {FLOAT_E4M3, false}, [PTX_E4M3X2] = {FLOAT_E4M3, true},
+    [PTX_E5M2] = {FLOAT_E5M2, false}, [PTX_E5M2X2] = {FLOAT_E5M2, true},
+    [PTX_F16] = {FLOAT_F16, false},   [PTX_F16X2] = {FLOAT_F16, true},
+    [PTX_BF16] = {FLOAT_BF16, false}, [PTX_BF16X2] = {FLOAT_BF16, true},
+    [PTX_TF32] = {FLOAT_TF32, false}, [PTX_F32] = {FLOAT_F32, false},
+    [PTX_F64] = {FLOAT_F64, false},
+};
+
 /* The format of a floating-point type, or of each half of a packed one. */
-FloatFormat float_format_of(PtxType type);
-unsigned float_element_count(PtxType type);
+static inline FloatFormat float_format_of(PtxType type)
+{
+    return float_types[type].format;
+}
+
+static inline unsigned float_element_count(PtxType type)
+{
+    return float_types[type].is_packed ? 2 : 1;
+}
+
 FloatMode float_op_mode(const Op *op, PtxType type);
 
 /* False unless the row is of an approximate instruction. */

@@ -9,53 +9,24 @@
 
 typedef unsigned __int128 Wide;
 
-typedef struct {
-    unsigned exponent_bits;
-    unsigned fraction_bits;
-    unsigned padding_bits; /* below the fraction */
-    bool no_infinity;      /* the top exponent holds numbers, and only all ones is NaN */
-    uint64_t nan;          /* what Hopper gives for an invalid operation */
-} Layout;
-
-static const Layout layouts[] = {
-    [FLOAT_E4M3] = {.exponent_bits = 4, .fraction_bits = 3, .no_infinity = true, .nan = 0x7f},
-    [FLOAT_E5M2] = {.exponent_bits = 5, .fraction_bits = 2, .nan = 0x7f},
-    [FLOAT_F16] = {.exponent_bits = 5, .fraction_bits = 10, .nan = 0x7fff},
-    [FLOAT_BF16] = {.exponent_bits = 8, .fraction_bits = 7, .nan = 0x7fff},
-    [FLOAT_TF32] = {.exponent_bits = 8, .fraction_bits = 10, .padding_bits = 13, .nan = 0x7fffe000},
-    [FLOAT_F32] = {.exponent_bits = 8, .fraction_bits = 23, .nan = 0x7fffffff},
-    [FLOAT_F64] = {.exponent_bits = 11, .fraction_bits = 52, .nan = 0xfff8000000000000},
-};
-
 static const Real not_a_number = {.kind = REAL_NAN};
 
-static int bias(const Layout *layout)
+static int bias(const FloatLayout *layout)
 {
     return (1 << (layout->exponent_bits - 1)) - 1;
 }
 
 /* A magnitude is the exponent and fraction fields, which order as the numbers do. */
-static uint64_t magnitude_of(const Layout *layout, uint64_t bits)
+static uint64_t magnitude_of(const FloatLayout *layout, uint64_t bits)
 {
     return bits >> layout->padding_bits & low_bits(layout->exponent_bits + layout->fraction_bits);
 }
 
-static uint64_t largest_magnitude(const Layout *layout)
+static uint64_t largest_magnitude(const FloatLayout *layout)
 {
     if (layout->no_infinity)
         return low_bits(layout->exponent_bits + layout->fraction_bits) - 1;
     return (low_bits(layout->exponent_bits) << layout->fraction_bits) - 1;
-}
-
-unsigned float_width(FloatFormat format)
-{
-    const Layout *layout = &layouts[format];
-    return 1 + layout->exponent_bits + layout->fraction_bits + layout->padding_bits;
-}
-
-unsigned float_fraction_bits(FloatFormat format)
-{
-    return layouts[format].fraction_bits;
 }
 
 uint64_t float_sign_bit(FloatFormat format)
@@ -65,26 +36,26 @@ uint64_t float_sign_bit(FloatFormat format)
 
 uint64_t float_one(FloatFormat format)
 {
-    const Layout *layout = &layouts[format];
+    const FloatLayout *layout = &float_layouts[format];
     return (uint64_t)bias(layout) << (layout->fraction_bits + layout->padding_bits);
 }
 
 bool float_is_nan(FloatFormat format, uint64_t bits)
 {
-    const Layout *layout = &layouts[format];
+    const FloatLayout *layout = &float_layouts[format];
     return magnitude_of(layout, bits) > largest_magnitude(layout) + !layout->no_infinity;
 }
 
 bool float_is_subnormal(FloatFormat format, uint64_t bits)
 {
-    const Layout *layout = &layouts[format];
+    const FloatLayout *layout = &float_layouts[format];
     uint64_t magnitude = magnitude_of(layout, bits);
     return magnitude != 0 && magnitude >> layout->fraction_bits == 0;
 }
 
 Real real_unpack(FloatMode mode, uint64_t bits)
 {
-    const Layout *layout = &layouts[mode.format];
+    const FloatLayout *layout = &float_layouts[mode.format];
     Real x = {.negative = (bits & float_sign_bit(mode.format)) != 0};
     uint64_t magnitude = magnitude_of(layout, bits);
     if (magnitude > largest_magnitude(layout)) {
@@ -141,7 +112,7 @@ static Wide round_to_quantum(Real x, int quantum, FloatRounding rounding)
 /* One more than largest_magnitude stands for infinity. */
 static uint64_t round_magnitude(FloatMode mode, Real x)
 {
-    const Layout *layout = &layouts[mode.format];
+    const FloatLayout *layout = &float_layouts[mode.format];
     uint64_t largest = largest_magnitude(layout);
     if (x.kind == REAL_INFINITE)
         return largest + 1;
@@ -165,7 +136,7 @@ static uint64_t round_magnitude(FloatMode mode, Real x)
 
 uint64_t real_pack(FloatMode mode, Real x)
 {
-    const Layout *layout = &layouts[mode.format];
+    const FloatLayout *layout = &float_layouts[mode.format];
     if (x.kind == REAL_NAN)
         return mode.sat ? 0 : layout->nan;
     if (x.negative && (mode.sat || mode.relu))

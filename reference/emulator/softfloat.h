@@ -55,8 +55,35 @@ typedef enum {
     FLOAT_UNORDERED = 1 << 3,
 } FloatOrder;
 
-unsigned float_width(FloatFormat format);
-unsigned float_fraction_bits(FloatFormat format);
+typedef struct {
+    unsigned exponent_bits;
+    unsigned fraction_bits;
+    unsigned padding_bits; /* below the fraction */
+    bool no_infinity;      /* the top exponent holds numbers, and only all ones is NaN */
+    uint64_t nan;          /* what Hopper gives for an invalid operation */
+} FloatLayout;
+
+static const FloatLayout float_layouts[] = {
+    [FLOAT_E4M3] = {.exponent_bits = 4, .fraction_bits = 3, .no_infinity = true, .nan = 0x7f},
+    [FLOAT_E5M2] = {.exponent_bits = 5, .fraction_bits = 2, .nan = 0x7f},
+    [FLOAT_F16] = {.exponent_bits = 5, .fraction_bits = 10, .nan = 0x7fff},
+    [FLOAT_BF16] = {.exponent_bits = 8, .fraction_bits = 7, .nan = 0x7fff},
+    [FLOAT_TF32] = {.exponent_bits = 8, .fraction_bits = 10, .padding_bits = 13, .nan = 0x7fffe000},
+    [FLOAT_F32] = {.exponent_bits = 8, .fraction_bits = 23, .nan = 0x7fffffff},
+    [FLOAT_F64] = {.exponent_bits = 11, .fraction_bits = 52, .nan = 0xfff8000000000000},
+};
+
+static inline unsigned float_width(FloatFormat format)
+{
+    const FloatLayout *layout = &float_layouts[format];
+    return 1 + layout->exponent_bits + layout->fraction_bits + layout->padding_bits;
+}
+
+static inline unsigned float_fraction_bits(FloatFormat format)
+{
+    return float_layouts[format].fraction_bits;
+}
+
 uint64_t float_sign_bit(FloatFormat format);
 uint64_t float_one(FloatFormat format);
 bool float_is_nan(FloatFormat format, uint64_t bits);

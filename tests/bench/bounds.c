@@ -3,8 +3,9 @@
  *
  *     bench-bounds [--only derive|judge] [-D NAME=VALUE]... [KERNEL...]
  *
- * Times are CPU times on one thread, and the best of several. The exit status is 1 if any ratio is
- * above 3. */
+ * Times are CPU times on one thread. Deriving and emulating take turns, so that a machine whose
+ * speed varies treats them alike, and the pair with the median ratio counts. Judging is the best of
+ * several. The exit status is 1 if any ratio is above 3. */
 #include <glib/gstdio.h>
 #include <math.h>
 #include <stdio.h>
@@ -17,9 +18,11 @@
 #include "tests/bench/specimen.h"
 
 static constexpr double TARGET_RATIO = 3.0;
+static constexpr double LEAST_SECONDS = 0.1; /* of the pairs of one build */
 
 enum {
     REPEATS = 3,
+    LEAST_PAIRS = 5,
     OUTPUT_BYTES = 256 << 20,
 };
 
@@ -29,6 +32,33 @@ enum {
         __VA_ARGS__;                                                                               \
         (best) = fmin(best, cpu_seconds() - started);                                              \
     }
+
+typedef struct {
+    double checked, derived;
+} Pair;
+
+static int compare_ratios(const void *a, const void *b)
+{
+    const Pair *left = a, *right = b;
+    double difference = left->derived * right->checked - right->derived * left->checked;
+    return (difference > 0) - (difference < 0);
+}
+
+static Pair time_median_pair(const Specimen *donor, const Trial *trial, FpMode fp)
+{
+    g_autoptr(GArray) pairs = g_array_new(FALSE, FALSE, sizeof(Pair));
+    for (double first = cpu_seconds(), start = first;
+         pairs->len < LEAST_PAIRS || start < first + LEAST_SECONDS; start = cpu_seconds()) {
+        outcome_free(emu_run(donor->program, trial->workload, donor->build->symbols,
+                             &(EmuOptions){.threads = 1}));
+        double middle = cpu_seconds();
+        bounds_free(bounds_from(donor, trial, fp, 1));
+        Pair pair = {middle - start, cpu_seconds() - middle};
+        g_array_append_val(pairs, pair);
+    }
+    g_array_sort(pairs, compare_ratios);
+    return g_array_index(pairs, Pair, pairs->len / 2);
+}
 
 /* These return the worst ratio. */
 static double time_deriving(const Laboratory *laboratory, const Manifest *manifest,
@@ -41,10 +71,8 @@ static double time_deriving(const Laboratory *laboratory, const Manifest *manife
         if (!donor)
             continue;
         trial = trial ? trial : trial_for_seed(manifest, 1);
-        double checked, derived;
-        BEST_SECONDS(checked, outcome_free(emu_run(donor->program, trial->workload,
-                                                   donor->build->symbols, &(EmuOptions){})))
-        BEST_SECONDS(derived, bounds_free(bounds_from(donor, trial, fp, 1)))
+        Pair pair = time_median_pair(donor, trial, fp);
+        double checked = pair.checked, derived = pair.derived;
         printf("%-16s %-14s %-8s checked %8.1f ms  bounds %8.1f ms  %5.2fx\n",
                manifest_name(manifest), frontend->name, fp_names[fp], 1e3 * checked, 1e3 * derived,
                derived / checked);

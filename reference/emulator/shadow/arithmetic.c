@@ -103,37 +103,16 @@ typedef struct {
     uint32_t if_fused; /* and of one that adds a product */
 } Linear;
 
+/* `b` if `a` is a NaN. */
 ALWAYS_INLINE double larger(double a, double b)
 {
     return a > b ? a : b;
 }
 
-/* In another order a partial sum can be as large as all the terms of one sign. Equal terms round
- * the same way again and again, and small ones may vanish beside one that now comes first. */
-ALWAYS_INLINE void allow_reordering(Effect *effect, const Linear *linear, bool has_product,
-                                    uint32_t lane, double product, double addend, double roundoff)
-{
-    const Operand *a = linear->a, *c = linear->c;
-    double a_terms = a->sheet->rows[ROW_TERMS][lane], c_terms = c->sheet->rows[ROW_TERMS][lane];
-    a_terms = has_product | (a->sigma[lane] == 0) ? 0 : a_terms;
-    c_terms = c->sigma[lane] == 0 ? 0 : c_terms;
-    double a_mass = a->sheet->rows[ROW_MASS][lane] * fabs(a->sigma[lane]);
-    double c_mass = c->sheet->rows[ROW_MASS][lane] * fabs(c->sigma[lane]);
-    double big = larger(larger(fabs(product), fabs(addend)), fabs(effect->result.value[lane]));
-    double mass = larger(a_terms > 0 ? a_mass : 0, c_terms > 0 ? c_mass : 0) +
-                  (a_terms > 0 ? 0 : fabs(product)) + (c_terms > 0 ? 0 : fabs(addend));
-    mass = larger(mass, big);
-    double lesser_terms = fabs(product) < fabs(addend) ? a_terms : c_terms;
-    double absorbed = lesser_terms * fabs(fabs(product) - fabs(addend));
-    effect->mass[lane] = mass;
-    effect->terms[lane] = (float)(larger(a_terms, c_terms) + 1);
-    effect->random[lane] += roundoff * larger(big, mass / 4);
-    effect->steady[lane] += roundoff * (big + absorbed) / SIGMAS;
-    effect->worst[lane] += roundoff * (mass + absorbed);
-}
-
+/* `rounds` is whether every active lane has an operand with a shadow. Where none has, an operation
+ * that happens to be exact gets no error, and `roundoffs` gets 0. */
 ALWAYS_INLINE void describe_linear(Effect *effect, const Linear *shared, bool has_product,
-                                   bool has_sum, bool may_reorder)
+                                   bool has_sum, bool all_round, double *roundoffs)
 {
     const Linear linear = *shared;
     const Operand *a = linear.a, *b = linear.b, *c = linear.c;
@@ -143,61 +122,114 @@ ALWAYS_INLINE void describe_linear(Effect *effect, const Linear *shared, bool ha
     EACH_LANE (lane) {
         double x = a->value[lane], y = has_product ? b->value[lane] : 1;
         double addend = has_sum ? linear.sign * c->value[lane] : 0;
-        double result = effect->result.value[lane], product = x * y, sum = product + addend;
+        double result = effect->result.value[lane], product = x * y;
         double product_error = has_product ? __builtin_fma(x, y, -product) : 0;
-        double back = sum - product;
-        double sum_error = has_sum ? (product - (sum - back)) + (addend - back) : 0;
-        double error = (sum - result) + (sum_error + product_error);
+        double sum = has_sum ? product + addend : product, back = sum - product;
+        double sum_error = (product - (sum - back)) + (addend - back);
+        double error = (sum - result) + (!has_sum       ? product_error
+                                         : !has_product ? sum_error
+                                                        : sum_error + product_error);
         uint64_t product_bits;
         memcpy(&product_bits, &product, sizeof product_bits);
         bool rounds = (error != 0) | (a->sigma[lane] != 0) | (has_product && b->sigma[lane] != 0) |
                       (has_sum && c->sigma[lane] != 0);
         if (has_product && has_sum)
             rounds |= (split != 0) & ((product_error != 0) | ((product_bits & spare_bits) != 0));
-        if (may_reorder)
-            rounds |= !(is_short(product, nearest) & is_short(addend, nearest));
-        double on = rounds ? 1 : 0;
-        double own = on * (linear.roundoff.most * fabs(result) + split * fabs(product));
-        effect->error[lane] = error;
-        effect->random[lane] = effect->worst[lane] = own;
-        effect->steady[lane] = on * linear.roundoff.bias * result;
-        effect->slope[0][lane] = y;
+        rounds |= (roundoffs != nullptr) & !(is_short(product, nearest) & is_short(addend, nearest));
+        double on = all_round || rounds ? 1 : 0;
+        double own = linear.roundoff.most * fabs(result);
+        own = on * (has_product && has_sum ? own + split * fabs(product) : own);
+        double both = 0;
         if (has_product) {
             /* The product of the errors is all there is when both factors are near zero. */
-            double both = fabs(a->sigma[lane] * b->sigma[lane]);
-            both = (a->sigma[lane] == 0) | (b->sigma[lane] == 0) ? 0 : both;
+            both = larger(fabs(a->sigma[lane] * b->sigma[lane]), 0);
             effect->slope[1][lane] = x;
-            effect->random[lane] += SIGMAS / 4 * both;
-            effect->worst[lane] += SIGMAS * SIGMAS / 4 * both;
         }
-        uint32_t added = has_product ? 0 : a->traits[lane];
-        if (has_sum) {
+        effect->error[lane] = error;
+        effect->random[lane] = has_product ? own + SIGMAS / 4 * both : own;
+        effect->worst[lane] = has_product ? own + SIGMAS * SIGMAS / 4 * both : own;
+        effect->steady[lane] = on * linear.roundoff.bias * result;
+        effect->slope[0][lane] = y;
+        if (has_sum)
             effect->slope[has_product ? 2 : 1][lane] = linear.sign;
-            added |= c->traits[lane];
-        }
-        effect->traits[lane] = linear.traits | (added & TRAIT_PRODUCT ? linear.if_fused : 0);
-        if (may_reorder && has_sum)
-            allow_reordering(effect, &linear, has_product, lane, product, addend, on * nearest);
+        if (roundoffs)
+            roundoffs[lane] = on * nearest;
     }
-    effect->is_sum = may_reorder && has_sum;
+    EACH_LANE (lane) {
+        uint32_t added = (has_product ? 0 : a->traits[lane]) | (has_sum ? c->traits[lane] : 0);
+        effect->traits[lane] = linear.traits | (added & TRAIT_PRODUCT ? linear.if_fused : 0);
+    }
 }
 
-ALWAYS_INLINE void describe_linear_shape(Effect *effect, const Linear *linear, bool may_reorder)
+/* What an operand brings from the sum that made it. All zero if none did. */
+typedef struct {
+    alignas(64) double terms[WARP_LANES];
+    double mass[WARP_LANES]; /* in sigmas */
+} PartialSum;
+
+ALWAYS_INLINE float load_partial_sum(PartialSum *sum, const Operand *operand, uint32_t lane)
 {
-    if (!linear->b)
-        describe_linear(effect, linear, false, true, may_reorder);
-    else if (!linear->c)
-        describe_linear(effect, linear, true, false, may_reorder);
+    float terms = operand->sheet->rows[ROW_TERMS][lane];
+    terms = operand->lanes & lane_bit[lane] ? terms : 0;
+    sum->terms[lane] = terms;
+    sum->mass[lane] = operand->sheet->rows[ROW_MASS][lane];
+    return terms;
+}
+
+/* In another order a partial sum can be as large as all the terms of one sign. Equal terms round
+ * the same way again and again, and small ones may vanish beside one that now comes first. */
+ALWAYS_INLINE void allow_reordering(Effect *effect, const Linear *linear, bool has_product,
+                                    const double *roundoffs)
+{
+    const Operand *a = linear->a, *b = linear->b, *c = linear->c;
+    PartialSum left, right;
+    EACH_LANE (lane) {
+        float a_terms = has_product ? 0 : load_partial_sum(&left, a, lane);
+        float c_terms = load_partial_sum(&right, c, lane);
+        effect->terms[lane] = (a_terms > c_terms ? a_terms : c_terms) + 1;
+    }
+    EACH_LANE (lane) {
+        double product = fabs(a->value[lane] * (has_product ? b->value[lane] : 1));
+        double addend = fabs(c->value[lane]);
+        double a_terms = has_product ? 0 : left.terms[lane], c_terms = right.terms[lane];
+        double a_mass = has_product ? 0 : left.mass[lane] * fabs(a->sigma[lane]);
+        double c_mass = right.mass[lane] * fabs(c->sigma[lane]);
+        double big = larger(larger(product, addend), fabs(effect->result.value[lane]));
+        double mass = larger(a_terms > 0 ? a_mass : 0, c_terms > 0 ? c_mass : 0) +
+                      (a_terms > 0 ? 0 : product) + (c_terms > 0 ? 0 : addend);
+        mass = larger(mass, big);
+        double absorbed = (product < addend ? a_terms : c_terms) * fabs(product - addend);
+        effect->mass[lane] = mass;
+        effect->random[lane] += roundoffs[lane] * larger(big, mass / 4);
+        effect->steady[lane] += roundoffs[lane] * (big + absorbed) / SIGMAS;
+        effect->worst[lane] += roundoffs[lane] * (mass + absorbed);
+    }
+    effect->is_sum = true;
+}
+
+ALWAYS_INLINE void describe_shape(Tracker *t, const Linear *linear, bool has_product, bool has_sum)
+{
+    uint32_t shadowed =
+        linear->a->lanes | (has_product ? linear->b->lanes : 0) | (has_sum ? linear->c->lanes : 0);
+    alignas(64) double roundoffs[WARP_LANES];
+    if (shadowed == t->x->mask)
+        describe_linear(&t->effect, linear, has_product, has_sum, true, roundoffs);
+    else if (linear->may_reorder)
+        describe_linear(&t->effect, linear, has_product, has_sum, false, roundoffs);
     else
-        describe_linear(effect, linear, true, true, may_reorder);
+        describe_linear(&t->effect, linear, has_product, has_sum, false, nullptr);
+    if (has_sum && linear->may_reorder)
+        allow_reordering(&t->effect, linear, has_product, roundoffs);
 }
 
 TRACKER_VECTORISED(describe_linear_lanes, (Tracker * t, const Linear *linear), (t, linear))
 {
-    if (linear->may_reorder)
-        describe_linear_shape(&t->effect, linear, true);
+    if (!linear->b)
+        describe_shape(t, linear, false, true);
+    else if (!linear->c)
+        describe_shape(t, linear, true, false);
     else
-        describe_linear_shape(&t->effect, linear, false);
+        describe_shape(t, linear, true, true);
 }
 
 /* Math libraries round to an integer by adding 1.5 times the power of two at which floats are one
@@ -225,13 +257,13 @@ TRACKER_VECTORISED(find_extreme_products, (Tracker * t, const Linear *linear, ui
                    (t, linear, lanes))
 {
     double most = 3.99 / format_least_normal(t->effect.result.format);
-    uint32_t found = 0;
+    uint64_t found = 0;
     EACH_LANE (lane) {
         double x = linear->a->value[lane], y = linear->b->value[lane], size = fabs(x * y);
         bool is_extreme = (x != 0) & (y != 0) & ((size < LEAST_MEASURABLE) | (size > most));
-        found |= lane_bits[lane] & -(uint32_t)is_extreme;
+        found |= lane_if(lane, is_extreme);
     }
-    *lanes = found & t->x->mask;
+    *lanes = (uint32_t)found & t->x->mask;
 }
 
 /* A product that underflows, or one that would overflow if it were split from its sum. */
@@ -270,6 +302,7 @@ static void describe_linear_op(Tracker *t, unsigned element, bool is_pinned)
     };
     if (linear.may_split || linear.may_reorder)
         linear.traits |= TRAIT_LOOSE;
+    t->effect.keeps_specials = !options.sat && !options.relu;
     describe_linear_lanes(t, &linear);
     if (linear.b)
         settle_extreme_products(t, &linear);

@@ -2,9 +2,6 @@
  * what the operation does to errors; infinities, NaNs and subnormals are settled here, for all. */
 #include "reference/emulator/shadow/tracker.h"
 
-/* Rows are kept below this, so that no product of them overflows a float. */
-static constexpr float ROW_LIMIT = 1e18f;
-
 static const Sheet no_sheet;
 
 ALWAYS_INLINE void load_values(Operand *operand, const Register *reg, unsigned element)
@@ -41,7 +38,8 @@ TRACKER_VECTORISED(load_operand,
 {
     load_values(operand, reg, element);
     const Sheet *sheet = operand->sheet;
-    uint32_t lanes = operand->lanes, changed = 0;
+    uint32_t lanes = operand->lanes;
+    uint64_t changes = 0;
     if (!lanes) {
         memset(operand->sigma, 0, sizeof operand->sigma);
         memset(operand->traits, 0, sizeof operand->traits);
@@ -49,16 +47,19 @@ TRACKER_VECTORISED(load_operand,
     }
     unsigned sign_place = float_width(operand->format) - 1;
     EACH_LANE (lane) {
-        uint64_t difference = sheet->bits[lane] ^ operand->bits[lane], sigma;
-        uint32_t bit = lane_bits[lane];
-        int32_t kept = -(int32_t)((lanes & bit) != 0);
+        uint64_t kept = 0 - (uint64_t)((lanes & wide_lane_bit[lane]) != 0), sigma;
+        uint64_t difference = (sheet->bits[lane] ^ operand->bits[lane]) & kept;
         memcpy(&sigma, &sheet->sigma[lane], sizeof sigma);
-        sigma = (sigma ^ difference >> sign_place << 63) & (uint64_t)(int64_t)kept;
+        sigma = (sigma & kept) ^ difference >> sign_place << 63;
         memcpy(&operand->sigma[lane], &sigma, sizeof sigma);
-        operand->traits[lane] = sheet->traits[lane] & (uint32_t)kept;
-        changed |= bit & -(uint32_t)((difference & ~(UINT64_C(1) << sign_place)) != 0);
+        changes |= difference;
     }
-    FOR_LANES (lane, changed & lanes) {
+    EACH_LANE (lane)
+        operand->traits[lane] = sheet->traits[lane] & (0u - ((lanes & lane_bit[lane]) != 0));
+    uint64_t but_sign = ~(UINT64_C(1) << sign_place);
+    FOR_LANES (lane, changes & but_sign ? lanes : 0) {
+        if (!((sheet->bits[lane] ^ operand->bits[lane]) & but_sign))
+            continue;
         Shadow shadow = cell_get((Cell){(Sheet *)sheet, lanes}, lane);
         shadow_fit(&shadow, operand->format, operand->bits[lane]);
         operand->sigma[lane] = shadow.sigma;
@@ -115,7 +116,7 @@ void effect_open(Tracker *t, unsigned operand_count, const Register *result, Flo
     effect->result.format = format;
     load_result(t, result, element);
     effect->operand_count = operand_count;
-    effect->is_sum = false;
+    effect->is_sum = effect->keeps_specials = false;
     effect->flushes = t->run->options.fp == FP_FAST;
 }
 
@@ -255,178 +256,40 @@ static void settle_lane(Tracker *t, uint32_t lane)
     }
 }
 
-ALWAYS_INLINE uint32_t unusual_lanes(const Operand *operand)
+/* Those with an infinity or a NaN, or with a number up to `least` that is not zero. */
+ALWAYS_INLINE uint64_t unusual_lanes(const Operand *operand, double least)
 {
-    double least = format_least_normal(operand->format);
-    uint32_t lanes = 0;
+    uint64_t lanes = 0;
     EACH_LANE (lane) {
         double size = fabs(operand->value[lane]);
-        lanes |= (size < INFINITY) & ((size > least) | (size == 0)) ? 0 : lane_bits[lane];
+        lanes |= lane_if(lane, (!(size < INFINITY)) | ((size <= least) & (size != 0)));
     }
     return lanes;
 }
 
-ALWAYS_INLINE void settle(Tracker *t)
+TRACKER_VECTORISED(settle, (Tracker * t), (t))
 {
     const Effect *effect = &t->effect;
-    uint32_t lanes = unusual_lanes(&effect->result);
-    EACH_LANE (lane)
-        lanes |=
-            (effect->result.value[lane] == 0) & (effect->error[lane] != 0) ? lane_bits[lane] : 0;
-    for (unsigned i = 0; i < effect->operand_count && effect->flushes; i++)
-        lanes |= unusual_lanes(&t->operands[i]);
-    for (unsigned i = 0; i < effect->operand_count && !effect->flushes; i++) {
-        EACH_LANE (lane)
-            lanes |= fabs(t->operands[i].value[lane]) < INFINITY ? 0 : lane_bits[lane];
+    double least = format_least_normal(effect->result.format);
+    uint64_t lanes = 0;
+    EACH_LANE (lane) {
+        double size = fabs(effect->result.value[lane]);
+        bool is_small = (size <= least) & (size + fabs(effect->error[lane]) != 0);
+        lanes |= lane_if(lane, (!(size < INFINITY)) | is_small);
     }
-    FOR_LANES (lane, lanes & t->x->mask)
+    for (unsigned i = 0; i < effect->operand_count; i++) {
+        const Operand *operand = &t->operands[i];
+        if (may_flush(effect, operand->format))
+            lanes |= unusual_lanes(operand, format_least_normal(operand->format));
+        else if (!effect->keeps_specials)
+            lanes |= unusual_lanes(operand, 0);
+    }
+    FOR_LANES (lane, (uint32_t)lanes & t->x->mask)
         settle_lane(t, lane);
-}
-
-/* An effect's parts as floats, each a share of `scale`, which is their total. */
-typedef struct {
-    alignas(64) double scale[WARP_LANES];
-    float operand[MAX_OPERANDS][WARP_LANES];
-    float random[WARP_LANES];
-    float steady[WARP_LANES];
-    float error[WARP_LANES];
-    float worst[WARP_LANES];
-    uint32_t lanes; /* that get a shadow */
-} Weights;
-
-ALWAYS_INLINE float limited(float number)
-{
-    number = number < ROW_LIMIT ? number : ROW_LIMIT;
-    return number > -ROW_LIMIT ? number : -ROW_LIMIT;
-}
-
-ALWAYS_INLINE void weigh(const Tracker *t, const Operand *const *operands, unsigned count,
-                         const double *const *slopes, Weights *weights)
-{
-    const Effect *effect = &t->effect;
-    /* One loop for all of this would not be vectorised. */
-    alignas(64) double parts[MAX_OPERANDS][WARP_LANES], scales[WARP_LANES];
-    EACH_LANE (lane) {
-        double scale = effect->random[lane] + fabs(effect->steady[lane]);
-        _Pragma("GCC unroll 3") for (unsigned i = 0; i < count; i++)
-        {
-            double part = slopes[i][lane] * operands[i]->sigma[lane];
-            parts[i][lane] = (slopes[i][lane] == 0) | (operands[i]->sigma[lane] == 0) ? 0 : part;
-            scale += fabs(parts[i][lane]);
-        }
-        scales[lane] = scale;
-    }
-    uint32_t lanes = 0;
-    EACH_LANE (lane)
-        lanes |= lane_bits[lane] & -(uint32_t)(scales[lane] != 0);
-    EACH_LANE (lane) {
-        double scale = scales[lane];
-        bool is_known = scale < 0x1p1000;
-        scale = scale < TINY_SIGMA ? TINY_SIGMA : scale;
-        double inverse = 1 / scale;
-        weights->scale[lane] = is_known ? scale : INFINITY;
-        _Pragma("GCC unroll 3") for (unsigned i = 0; i < count; i++) weights->operand[i][lane] =
-            (float)(is_known ? parts[i][lane] * inverse : 0);
-        double random = effect->random[lane] * inverse, steady = effect->steady[lane] * inverse;
-        weights->random[lane] = (float)(is_known ? random : 0);
-        weights->steady[lane] = (float)(is_known ? steady : 0);
-        weights->error[lane] = limited((float)(effect->error[lane] * inverse));
-        weights->worst[lane] = limited((float)(effect->worst[lane] * inverse));
-    }
-    for (unsigned i = 0; i < count; i++)
-        lanes |= operands[i]->lanes;
-    weights->lanes = lanes & t->x->mask;
-}
-
-/* `count` operands have shadows. It is a constant, so that the loops over it unroll. */
-ALWAYS_INLINE void combine(Tracker *t, const Operand *const *operands, unsigned count,
-                           const double *const *slopes, Cell *cell)
-{
-    const Effect *effect = &t->effect;
-    Weights weights;
-    weigh(t, operands, count, slopes, &weights);
-    if (!weights.lanes)
-        return;
-    Sheet *sheet = sheet_new(&t->sheets);
-    *cell = (Cell){sheet, weights.lanes};
-    const float *samples[NOISE_SAMPLES];
-    noise_draw(&t->noise, samples);
-    bool is_narrow = tracker_is_narrow(t, effect->result.format);
-    uint32_t own_site = is_narrow ? (t->x->op->site + 1) << TRAIT_SITE_SHIFT : 0;
-    float lost = is_narrow ? 1 : 0;
-    const Sheet *from[MAX_OPERANDS];
-    for (unsigned i = 0; i < count; i++)
-        from[i] = operands[i]->sheet;
-    alignas(64) float norms[WARP_LANES];
-    EACH_LANE (lane) {
-        float rows[ROW_FREE + 1], squares = 0;
-        _Pragma("GCC unroll 8") for (unsigned row = 0; row < NOISE_SAMPLES; row++) rows[row] =
-            weights.random[lane] * samples[row][lane] + weights.steady[lane];
-        rows[ROW_RESIDUAL] = weights.error[lane];
-        rows[ROW_LOST] = weights.error[lane] * lost;
-        rows[ROW_WORST] = weights.worst[lane];
-        rows[ROW_FREE] = 0;
-        uint32_t traits = effect->traits[lane] | effect->result.format;
-        _Pragma("GCC unroll 3") for (unsigned i = 0; i < count; i++)
-        {
-            float weight = weights.operand[i][lane];
-            _Pragma("GCC unroll 10") for (unsigned row = 0; row < SIGNED_ROWS; row++) rows[row] +=
-                weight * from[i]->rows[row][lane];
-            rows[ROW_WORST] += fabsf(weight) * from[i]->rows[ROW_WORST][lane];
-            rows[ROW_FREE] += fabsf(weight) * from[i]->rows[ROW_FREE][lane];
-            traits = traits_join(traits, operands[i]->traits[lane]);
-        }
-        float own = weights.worst[lane] + fabsf(weights.error[lane]);
-        rows[ROW_FREE] += traits & (TRAIT_LOOSE | TRAIT_PRODUCT) ? own : 0;
-        sheet->traits[lane] = traits >> TRAIT_SITE_SHIFT ? traits : traits | own_site;
-        _Pragma("GCC unroll 8") for (unsigned row = 0; row < NOISE_SAMPLES; row++) squares +=
-            rows[row] * rows[row];
-        /* What cancels leaves the rounding of these floats behind. */
-        float norm = sqrtf(squares / NOISE_SAMPLES + 0x1p-48f), inverse = 1 / norm;
-        norms[lane] = norm;
-        _Pragma("GCC unroll 8") for (unsigned row = 0; row < NOISE_SAMPLES; row++)
-            sheet->rows[row][lane] = rows[row] * inverse;
-        _Pragma("GCC unroll 4") for (unsigned row = ROW_RESIDUAL; row <= ROW_FREE; row++)
-            sheet->rows[row][lane] = limited(rows[row] * inverse);
-    }
-    EACH_LANE (lane) {
-        double sigma = weights.scale[lane] * norms[lane];
-        sheet->sigma[lane] = sigma < TINY_SIGMA ? TINY_SIGMA : sigma;
-        sheet->bits[lane] = effect->result.bits[lane];
-        sheet->rows[ROW_MASS][lane] = sheet->rows[ROW_TERMS][lane] = 0;
-    }
-    if (effect->is_sum) {
-        EACH_LANE (lane) {
-            sheet->rows[ROW_MASS][lane] = limited((float)(effect->mass[lane] / sheet->sigma[lane]));
-            sheet->rows[ROW_TERMS][lane] = effect->terms[lane];
-        }
-    }
-}
-
-TRACKER_VECTORISED(apply, (Tracker * t, Cell *cell), (t, cell))
-{
-    settle(t);
-    const Operand *operands[MAX_OPERANDS] = {};
-    const double *slopes[MAX_OPERANDS] = {};
-    unsigned count = 0;
-    for (unsigned i = 0; i < t->effect.operand_count; i++) {
-        operands[count] = &t->operands[i];
-        slopes[count] = t->effect.slope[i];
-        count += t->operands[i].lanes != 0;
-    }
-    if (count == 0)
-        combine(t, operands, 0, slopes, cell);
-    else if (count == 1)
-        combine(t, operands, 1, slopes, cell);
-    else if (count == 2)
-        combine(t, operands, 2, slopes, cell);
-    else
-        combine(t, operands, MAX_OPERANDS, slopes, cell);
 }
 
 Cell effect_apply(Tracker *t)
 {
-    Cell cell = {};
-    apply(t, &cell);
-    return cell;
+    settle(t);
+    return effect_combine(t);
 }

@@ -171,8 +171,13 @@ void follow_shuffle(Tracker *t)
 void follow_load(Tracker *t)
 {
     const Exec *x = t->x;
+    unsigned size_bytes = x->op->destinations[0].bits / 8, count = size_bytes / 2;
+    const Cell *stack = count ? storage_on_stack(t, size_bytes * x->op->destination_count) : nullptr;
     for (unsigned index = 0; index < x->op->destination_count; index++) {
-        unsigned size_bytes = x->op->destinations[index].bits / 8;
+        if (stack) {
+            destination_copy(t, index, stack + index * count, count);
+            continue;
+        }
         Cell cells[REGISTER_CELLS] = {};
         storage_load(t, x->mask, x->address, index * size_bytes, size_bytes, cells);
         destination_take(t, index, cells);

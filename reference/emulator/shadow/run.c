@@ -232,8 +232,12 @@ static bool overwrites_source(const Op *op)
 static uint8_t skips_for(const Op *op, Plan plan)
 {
     bool needs_before = plans[plan].before || (plans[plan].reads_values && overwrites_source(op));
+    /* Any other plain load or store leaves its address behind. */
+    bool needs_address = (plan != PLAN_LOAD && plan != PLAN_STORE) || op->flags & FORM_ON_STACK ||
+                         op->space == PTX_PARAM;
+    needs_address &= plan != PLAN_FRAME_LOAD && plan != PLAN_FRAME_STORE;
     return (needs_before ? 0 : SKIP_BEFORE) | (plans[plan].after ? 0 : SKIP_AFTER) |
-           (plan == PLAN_FRAME_LOAD || plan == PLAN_FRAME_STORE ? SKIP_ADDRESS : 0);
+           (needs_address ? 0 : SKIP_ADDRESS);
 }
 
 static inline Plan plan_of(ShadowRun *run, const Op *op)
@@ -269,16 +273,36 @@ static bool sources_have_shadows(Tracker *t)
     return false;
 }
 
-static void after_op(void *context, Exec *x)
+/* Whether an op that fits Op.quick has a shadow in any register that it reads or writes. */
+static inline bool meets_shadows(const FrameCells *frame, const Op *op)
 {
-    Plan plan = plan_of(context, x->op);
+    bool meets = false;
+    for (unsigned i = 0; i < G_N_ELEMENTS(op->quick); i++)
+        meets |= op->quick[i].bank == BANK_FRAME && frame->in_use[slot_index(op->quick[i])];
+    return meets;
+}
+
+[[gnu::noinline]] static void follow_op(ShadowRun *run, Exec *x)
+{
+    Plan plan = plan_of(run, x->op);
     if (!plans[plan].after || x->stopped)
         return;
-    Tracker *t = tracker_of(context, x);
+    Tracker *t = tracker_of(run, x);
     if (plans[plan].only_carries && !sources_have_shadows(t))
         destinations_drop(t);
     else
         plans[plan].after(t);
+}
+
+/* Most of an unoptimised build is address arithmetic, which ends here. */
+static void after_op(void *context, Exec *x)
+{
+    ShadowRun *run = context;
+    const Op *op = x->op;
+    const FrameCells *frame = x->frame->observed;
+    Plan plan = __atomic_load_n(&run->plans[op->site], __ATOMIC_RELAXED);
+    if (!plans[plan].only_carries || op->path > PATH_LANEWISE || (frame && meets_shadows(frame, op)))
+        follow_op(run, x);
 }
 
 static bool on_call(void *context, Exec *x, const ObservedCall *call)

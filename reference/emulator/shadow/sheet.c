@@ -5,10 +5,6 @@
 
 #include "reference/emulator/simd.h"
 
-#define FOUR_BITS(first) 1u << (first), 2u << (first), 4u << (first), 8u << (first)
-const uint32_t lane_bits[WARP_LANES] = {FOUR_BITS(0),  FOUR_BITS(4),  FOUR_BITS(8),  FOUR_BITS(12),
-                                        FOUR_BITS(16), FOUR_BITS(20), FOUR_BITS(24), FOUR_BITS(28)};
-
 enum {
     NOISE_BITS = 10,
     NOISE_COUNT = 1 << NOISE_BITS,
@@ -76,7 +72,7 @@ static void blend(Sheet *to, const Sheet *old, const Sheet *fresh, uint32_t lane
     EACH_LANE (lane) {                                                                             \
         auto kept = old->row[lane];                                                                \
         auto taken = fresh->row[lane];                                                             \
-        to->row[lane] = lanes & lane_bits[lane] ? taken : kept;                                    \
+        to->row[lane] = lanes & lane_bit[lane] ? taken : kept;                                    \
     }
     for (unsigned row = 0; row < ROW_COUNT; row++)
         BLEND_ROW(rows[row])
@@ -120,10 +116,60 @@ void cell_put(Cell *cell, SheetPool *pool, uint32_t lane, const Shadow *shadow)
         sheet_put(cell_open(cell, pool, 1u << lane), lane, shadow);
 }
 
-void cell_gather(Cell *cell, SheetPool *pool, uint32_t lanes, const Shadow *const *shadows)
+static constexpr unsigned TILE = 8;
+typedef uint32_t Words __attribute__((vector_size(TILE * sizeof(uint32_t))));
+
+/* Three rounds of interleaving. Each is one instruction on AVX2. */
+ALWAYS_INLINE void transpose(Words tile[TILE])
 {
+    Words pairs[TILE], fours[TILE];
+    for (unsigned i = 0; i < TILE; i += 2) {
+        pairs[i] = __builtin_shufflevector(tile[i], tile[i + 1], 0, 8, 1, 9, 4, 12, 5, 13);
+        pairs[i + 1] = __builtin_shufflevector(tile[i], tile[i + 1], 2, 10, 3, 11, 6, 14, 7, 15);
+    }
+    for (unsigned i = 0; i < TILE; i += 2) {
+        Words a = pairs[i - i / 2 % 2], b = pairs[i - i / 2 % 2 + 2];
+        fours[i] = __builtin_shufflevector(a, b, 0, 1, 8, 9, 4, 5, 12, 13);
+        fours[i + 1] = __builtin_shufflevector(a, b, 2, 3, 10, 11, 6, 7, 14, 15);
+    }
+    for (unsigned i = 0; i < TILE / 2; i++) {
+        tile[i] = __builtin_shufflevector(fours[i], fours[i + 4], 0, 1, 2, 3, 8, 9, 10, 11);
+        tile[i + 4] = __builtin_shufflevector(fours[i], fours[i + 4], 4, 5, 6, 7, 12, 13, 14, 15);
+    }
+}
+
+/* Two tiles, which overlap, cover the rows. */
+static_assert(TILE <= ROW_COUNT && ROW_COUNT <= 2 * TILE);
+
+[[gnu::target_clones("default", "avx2")]]
+static void sheet_fill(Sheet *sheet, const Shadow *const *shadows)
+{
+    for (unsigned first = 0; first < WARP_LANES; first += TILE) {
+        for (unsigned row = 0; row <= ROW_COUNT - TILE; row += ROW_COUNT - TILE) {
+            Words tile[TILE];
+            for (unsigned i = 0; i < TILE; i++)
+                memcpy(&tile[i], &shadows[first + i]->rows[row], sizeof *tile);
+            transpose(tile);
+            for (unsigned i = 0; i < TILE; i++)
+                memcpy(&sheet->rows[row + i][first], &tile[i], sizeof *tile);
+        }
+        for (unsigned lane = first; lane < first + TILE; lane++) {
+            sheet->traits[lane] = shadows[lane]->traits;
+            sheet->sigma[lane] = shadows[lane]->sigma;
+            sheet->bits[lane] = shadows[lane]->bits;
+        }
+    }
+}
+
+void cell_gather(Cell *cell, SheetPool *pool, uint32_t lanes, const Shadow **shadows)
+{
+    bool fills = !cell->sheet && __builtin_popcount(lanes) > TILE;
     Sheet *sheet = cell_open(cell, pool, lanes);
-    FOR_LANES (lane, lanes)
+    FOR_LANES (lane, fills ? ~lanes : 0)
+        shadows[lane] = shadows[__builtin_ctz(lanes)];
+    if (fills)
+        sheet_fill(sheet, shadows);
+    FOR_LANES (lane, fills ? 0 : lanes)
         sheet_put(sheet, lane, shadows[lane]);
 }
 

@@ -49,9 +49,6 @@ typedef struct {
     uint32_t traits;
 } Shadow;
 
-/* 1 << lane, for loops that are to be vectorised. */
-extern const uint32_t lane_bits[WARP_LANES];
-
 typedef struct SheetPool SheetPool;
 
 /* A shadow for each lane. Its rows are finite in every lane, used or not. */
@@ -135,8 +132,8 @@ static inline void cell_move(Cell *cell, Cell *from, uint32_t lanes)
 Shadow cell_get(Cell cell, uint32_t lane);
 void cell_put(Cell *cell, SheetPool *pool, uint32_t lane, const Shadow *shadow);
 
-/* The same for several lanes, none of whose shadows is empty. */
-void cell_gather(Cell *cell, SheetPool *pool, uint32_t lanes, const Shadow *const *shadows);
+/* The same for several lanes, none of whose shadows is empty. It may overwrite the other pointers. */
+void cell_gather(Cell *cell, SheetPool *pool, uint32_t lanes, const Shadow **shadows);
 
 /* Adapts a shadow to the float that is found in its place, which may have been negated, or changed
  * by integer instructions. */

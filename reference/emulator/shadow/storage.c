@@ -38,9 +38,9 @@ FrameCells *frame_cells_start(Tracker *t)
 void frame_cells_release(FrameCells *frame)
 {
     for (uint32_t i = 0; i < frame->count; i++) {
-        for (unsigned cell = 0; frame->in_use[i] && cell < REGISTER_CELLS; cell++)
+        FOR_LANES (cell, frame->in_use[i])
             cell_drop(&frame->cells[i][cell], ALL_LANES);
-        frame->in_use[i] = false;
+        frame->in_use[i] = 0;
     }
     frame->next_spare = frame->tracker->spare_frames;
     frame->tracker->spare_frames = frame;
@@ -81,34 +81,32 @@ Cell *slot_cells(Tracker *t, Slot slot)
     if (slot.bank != BANK_FRAME)
         return nullptr;
     FrameCells *frame = tracker_frame(t);
-    frame->in_use[slot_index(slot)] = true;
+    frame->in_use[slot_index(slot)] = (1 << REGISTER_CELLS) - 1;
     return frame->cells[slot_index(slot)];
 }
 
 void destination_copy(Tracker *t, unsigned index, const Cell *cells, unsigned count)
 {
-    Slot slot = t->x->op->destinations[index];
+    const Op *op = t->x->op;
+    Slot slot = op->destinations[index];
     if (slot.bank != BANK_FRAME)
         return;
     FrameCells *frame = tracker_frame(t);
-    uint32_t mask = t->x->mask, held = 0;
-    if (!frame->in_use[slot_index(slot)]) {
-        for (unsigned cell = 0; cell < count; cell++)
-            held |= cells[cell].lanes;
-        if (!held)
-            return;
-    }
-    /* Nothing reads the other lanes of a temporary, and to keep them would take a blend. */
-    uint32_t lanes = t->x->op->path == PATH_TEMPORARY ? ALL_LANES : mask;
+    uint8_t *in_use = &frame->in_use[slot_index(slot)];
     Cell *own = frame->cells[slot_index(slot)];
-    held = 0;
-    for (unsigned cell = 0; cell < REGISTER_CELLS; cell++) {
-        Cell from = cell < count ? (Cell){cells[cell].sheet, cells[cell].lanes & mask} : (Cell){};
-        if (from.lanes | own[cell].lanes)
-            cell_assign(&own[cell], from, lanes);
-        held |= own[cell].lanes;
+    uint32_t mask = t->x->mask;
+    /* Nothing reads the other lanes of a temporary, and to keep them would take a blend. */
+    uint32_t lanes = op->path == PATH_TEMPORARY ? ALL_LANES : mask;
+    unsigned offered = 0;
+    for (unsigned cell = 0; cell < count; cell++)
+        offered |= (unsigned)((cells[cell].lanes & mask) != 0) << cell;
+    FOR_LANES (cell, offered | *in_use) {
+        Cell from = offered >> cell & 1 ? (Cell){cells[cell].sheet, cells[cell].lanes & mask}
+                                        : (Cell){};
+        cell_assign(&own[cell], from, lanes);
+        offered |= (unsigned)(own[cell].lanes != 0) << cell;
     }
-    frame->in_use[slot_index(slot)] = held != 0;
+    *in_use = (uint8_t)offered;
 }
 
 void destination_take(Tracker *t, unsigned index, Cell *cells)
@@ -137,7 +135,7 @@ void stack_cells_trim(Tracker *t)
     WarpCells *warp = t->x->warp->observed;
     uint32_t top = 0, lanes = t->x->mask;
     EACH_LANE (lane)
-        top = MAX(top, t->x->frame->top[lane] & -(uint32_t)((lanes & lane_bits[lane]) != 0));
+        top = MAX(top, t->x->frame->top[lane] & -(uint32_t)((lanes & lane_bit[lane]) != 0));
     size_t end = (top + 1) / 2;
     if (!warp || warp->count <= end)
         return;
@@ -225,10 +223,33 @@ TRACKER_VECTORISED(find_lanes_within,
                     uint64_t size_bytes, uint32_t *lanes),
                    (t, addresses, base, size_bytes, lanes))
 {
-    uint32_t within = 0;
+    uint64_t within = 0;
     EACH_LANE (lane)
-        within |= addresses[lane] - base < size_bytes ? lane_bits[lane] : 0;
-    *lanes &= within;
+        within |= lane_if(lane, addresses[lane] - base < size_bytes);
+    *lanes &= (uint32_t)within;
+}
+
+TRACKER_VECTORISED(find_lanes_at,
+                   ([[maybe_unused]] Tracker * t, const uint64_t *addresses, uint64_t address,
+                    uint32_t *lanes),
+                   (t, addresses, address, lanes))
+{
+    uint64_t there = 0;
+    EACH_LANE (lane)
+        there |= lane_if(lane, addresses[lane] == address);
+    *lanes &= (uint32_t)there;
+}
+
+const Cell *storage_on_stack(Tracker *t, unsigned size_bytes)
+{
+    const Exec *x = t->x;
+    uint32_t lanes = x->mask;
+    uint64_t address = x->address[first_lane(lanes)];
+    uint64_t offset = address - (space_window(PTX_LOCAL) + STACK_START);
+    if (offset >= STACK_LIMIT_BYTES)
+        return nullptr;
+    find_lanes_at(t, x->address, address, &lanes);
+    return lanes == x->mask ? stack_cells(t, offset, size_bytes / 2) : nullptr;
 }
 
 /* Lanes whose accesses go together: to one stack address, or into one region. */
@@ -245,7 +266,7 @@ static Group next_group(Tracker *t, uint32_t *lanes, const uint64_t *addresses, 
     Group group = {.lanes = *lanes, .place = memory_place(t->x, addresses[first] + offset)};
     group.base = addresses[first] - group.place.offset;
     if (group.place.space == PTX_LOCAL) {
-        find_lanes_within(t, addresses, addresses[first], 1, &group.lanes);
+        find_lanes_at(t, addresses, addresses[first], &group.lanes);
     } else {
         find_lanes_within(t, addresses, group.base, group.place.size_bytes, &group.lanes);
         group.ledger = ledger_of(t, group.place);

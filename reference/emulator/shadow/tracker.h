@@ -6,6 +6,7 @@
 #include "reference/emulator/observer.h"
 #include "reference/emulator/shadow/shadow.h"
 #include "reference/emulator/shadow/sheet.h"
+#include "reference/emulator/simd.h"
 
 /* The shadows of one region of global or shared memory. */
 typedef struct Ledger Ledger;
@@ -53,6 +54,7 @@ typedef struct {
     uint32_t traits[WARP_LANES];
     unsigned operand_count;
     bool is_sum;
+    bool keeps_specials; /* an operand that is an infinity or a NaN makes the result one */
     bool flushes; /* subnormal operands and results may become zero */
 } Effect;
 
@@ -94,7 +96,7 @@ typedef struct FrameCells {
     struct FrameCells *next_spare;
     uint32_t capacity;
     uint32_t count;
-    uint8_t *in_use; /* by register: false if all its cells are empty */
+    uint8_t *in_use; /* by register: a bit for each cell that may hold shadows */
     Cell (*cells)[REGISTER_CELLS];
 } FrameCells;
 
@@ -106,27 +108,38 @@ typedef struct {
     uint8_t leanings[WARP_LANES]; /* decisions that each thread has had pushed */
 } WarpCells;
 
-/* The body that follows is compiled for each Isa, and sees `t`. */
+/* The body that follows is compiled for each Isa, and sees `t` and the constant `isa`. */
+#define UNPACK(...) __VA_ARGS__
 #define TRACKER_VECTORISED(name, parameters, arguments)                                            \
-    ALWAYS_INLINE void name##_body parameters;                                                     \
+    ALWAYS_INLINE void name##_body(Isa isa, UNPACK parameters);                                    \
     TARGET_AVX2 static void name##_avx2 parameters                                                 \
     {                                                                                              \
-        name##_body arguments;                                                                     \
+        name##_body(ISA_AVX2, UNPACK arguments);                                                   \
     }                                                                                              \
     TARGET_AVX512 static void name##_avx512 parameters                                             \
     {                                                                                              \
-        name##_body arguments;                                                                     \
+        name##_body(ISA_AVX512, UNPACK arguments);                                                 \
     }                                                                                              \
-    static void name parameters                                                                    \
+    [[gnu::noinline]] static void name##_baseline parameters                                       \
+    {                                                                                              \
+        name##_body(ISA_BASELINE, UNPACK arguments);                                               \
+    }                                                                                              \
+    static inline void name parameters                                                             \
     {                                                                                              \
         if (t->isa == ISA_AVX512)                                                                  \
             name##_avx512 arguments;                                                               \
         else if (t->isa == ISA_AVX2)                                                               \
             name##_avx2 arguments;                                                                 \
         else                                                                                       \
-            name##_body arguments;                                                                 \
+            name##_baseline arguments;                                                             \
     }                                                                                              \
-    ALWAYS_INLINE void name##_body parameters
+    ALWAYS_INLINE void name##_body([[maybe_unused]] Isa isa, UNPACK parameters)
+
+/* A lane's bit if `holds`. A loop over doubles gathers these without narrowing its vectors. */
+ALWAYS_INLINE uint64_t lane_if(uint32_t lane, bool holds)
+{
+    return wide_lane_bit[lane] & (0 - (uint64_t)holds);
+}
 
 static inline unsigned top_cell(FloatFormat format, unsigned element)
 {
@@ -201,6 +214,9 @@ static inline Cell *stack_cells(Tracker *t, uint64_t offset, size_t count)
  * are still in the cache when they are used again, and need no blending. */
 void stack_cells_trim(Tracker *t);
 
+/* The cells of an access whose active lanes all have one address on the stack; else null. */
+const Cell *storage_on_stack(Tracker *t, unsigned size_bytes);
+
 /* Between `cells` and the `size_bytes` at each lane's generic address plus `offset`. */
 void storage_load(Tracker *t, uint32_t lanes, const uint64_t *addresses, unsigned offset,
                   unsigned size_bytes, Cell *cells);
@@ -249,6 +265,9 @@ void effect_follow_curve(Tracker *t, uint32_t lane, Curve *curve);
 
 /* The result's shadows, for the active lanes. The caller owns the cell. */
 Cell effect_apply(Tracker *t);
+
+/* combine.c: the same, for an effect with nothing left to settle. */
+Cell effect_combine(Tracker *t);
 
 /* Whether rounding to `format` loses precision. If so the op under way is noted as a place. */
 bool tracker_is_narrow(Tracker *t, FloatFormat format);
