@@ -162,6 +162,20 @@ ALWAYS_INLINE void float_op_settle_f64(Exec *x, Isa isa)
         float_op_settle_##type(x, isa);                                                            \
     }
 
+ALWAYS_INLINE double double_from_bits(uint64_t bits)
+{
+    double number;
+    memcpy(&number, &bits, sizeof number);
+    return number;
+}
+
+ALWAYS_INLINE uint64_t double_to_bits(double number)
+{
+    uint64_t bits;
+    memcpy(&bits, &number, sizeof bits);
+    return bits;
+}
+
 ALWAYS_INLINE float float_from_bits(uint32_t bits)
 {
     float number;

@@ -55,6 +55,12 @@ enum {
 /* Reads the op's ordering and scope into its mode. `order` holds if it names none. */
 void access_prepare(Op *op, RaceOrder order);
 
+/* How many registers an st takes. */
+static inline unsigned stored_count(const Op *op)
+{
+    return op->vector * (op->type[0] == PTX_B128 ? 2u : 1u);
+}
+
 static inline Access access_of(const Exec *x, RaceKind kind, Slot element, unsigned count)
 {
     return (Access){.addresses = x->address,

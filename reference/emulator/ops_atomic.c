@@ -153,6 +153,28 @@ static void update_lane(Exec *x, const Access *access, const Area *area, uint32_
     }
 }
 
+/* The same where there are no marks to keep, for one value of `width` bits. */
+ALWAYS_INLINE void update_unchecked(Exec *x, const Area *area, unsigned width)
+{
+    const Op *op = x->op;
+    bool compares = operation_of(op) == ATOMIC_CAS, is_float = ptx_types[op->type[0]].is_float;
+    FOR_LANES (lane, area->lanes) {
+        uint8_t *place = area->region->bytes + (x->address[lane] - area->base);
+        uint64_t old = bits_load(place, width / 8);
+        if (!compares || register_get(x->s[1], lane, width).bits == old) {
+            uint64_t operand = register_get(x->s[1 + compares], lane, width).bits;
+            uint64_t result = is_float ? combine_floats(op, area->space, old, operand)
+                                       : combine_integers(op, old, operand);
+            worker_of(x)->changes += (result & low_bits(width)) != old;
+            memcpy(place, &result, width / 8);
+        }
+        if (op->destination_count > 0 && width > 32)
+            x->d[0]->u64[lane] = old;
+        else if (op->destination_count > 0)
+            x->d[0]->u32[lane] = (uint32_t)old;
+    }
+}
+
 SCALAR_HANDLER(update)
 {
     const Op *op = x->op;
@@ -166,8 +188,15 @@ SCALAR_HANDLER(update)
             return;
         uint32_t racing = memory_announce(x, &access, &area, nullptr);
         area.region->atomic_operations |= 1u << operation_of(op);
-        FOR_LANES (lane, area.lanes)
-            update_lane(x, &access, &area, racing, lane);
+        bool is_plain = !x->checked && access.count == 1;
+        if (is_plain && access.size_bytes == 4) {
+            update_unchecked(x, &area, 32);
+        } else if (is_plain && access.size_bytes == 8) {
+            update_unchecked(x, &area, 64);
+        } else {
+            FOR_LANES (lane, area.lanes)
+                update_lane(x, &access, &area, racing, lane);
+        }
     }
 }
 

@@ -41,11 +41,6 @@ SCALAR_HANDLER(load_signed)
     extend_sign(x);
 }
 
-static unsigned stored_count(const Op *op)
-{
-    return op->vector * (op->type[0] == PTX_B128 ? 2u : 1u);
-}
-
 SCALAR_HANDLER(store)
 {
     Access access = access_of(x, RACE_STORE, x->op->sources[1], stored_count(x->op));

@@ -1,17 +1,6 @@
-/* What each floating-point instruction does to errors, and what a compiler may do in its place:
- * fuse or split a product and a sum unless the mode is strict; under `fast` also reorder sums,
- * approximate division and square roots, and flush subnormals. */
-#include "reference/emulator/shadow/tracker.h"
-
-/* The error of a smaller product or quotient of doubles can underflow, and so go unseen. */
-static constexpr double LEAST_MEASURABLE = 0x1p-960;
-
-typedef void ElementEffect(Tracker *t, unsigned element);
-
-static FloatFormat result_format(const Tracker *t)
-{
-    return float_format_of(t->x->op->type[0]);
-}
+/* What floating-point instructions do to errors, but for those of linear.c. Under `fast` a compiler
+ * may approximate division and square roots, and flush subnormals. */
+#include "reference/emulator/shadow/arithmetic.h"
 
 static void load_source(Tracker *t, unsigned operand, unsigned source, FloatFormat format,
                         unsigned element)
@@ -23,10 +12,10 @@ static void load_source(Tracker *t, unsigned operand, unsigned source, FloatForm
 static void start(Tracker *t, unsigned operand_count, unsigned element)
 {
     effect_open(t, operand_count, t->x->d[0], result_format(t), element);
-    t->effect.flushes |= float_options(t->x->op).ftz;
+    t->effect.flushes = op_may_flush(t);
 }
 
-static void load_sources_and_start(Tracker *t, unsigned element)
+void load_sources_and_start(Tracker *t, unsigned element)
 {
     unsigned count = MIN(t->x->op->source_count, MAX_OPERANDS);
     for (unsigned i = 0; i < count; i++)
@@ -53,32 +42,17 @@ static void settle_clamps(Tracker *t, FloatOptions options)
     }
 }
 
-static void follow_elements(Tracker *t, ElementEffect *describe)
+void follow_elements(Tracker *t, ElementEffect *describe, const void *detail)
 {
     Cell cells[REGISTER_CELLS] = {};
     FloatOptions options = float_options(t->x->op);
     for (unsigned element = 0; element < float_element_count(t->x->op->type[0]); element++) {
-        describe(t, element);
+        describe(t, element, detail);
         if (options.sat || options.relu)
             settle_clamps(t, options);
         cells[top_cell(result_format(t), element)] = effect_apply(t);
     }
     destination_take(t, 0, cells);
-}
-
-/* The most that a rounding can be, as a share of the result; and its bias. */
-typedef struct {
-    double most;
-    double bias;
-} Roundoff;
-
-static Roundoff roundoff_of(const Tracker *t)
-{
-    double nearest = format_roundoff(result_format(t));
-    FloatRounding rounding = float_options(t->x->op).rounding;
-    if (rounding == FLOAT_ROUND_NEAREST || rounding == FLOAT_ROUND_AWAY)
-        return (Roundoff){nearest, 0};
-    return (Roundoff){2 * nearest, nearest / SIGMAS};
 }
 
 static void add_rounding(Tracker *t, uint32_t lane, Roundoff roundoff)
@@ -88,245 +62,6 @@ static void add_rounding(Tracker *t, uint32_t lane, Roundoff roundoff)
     effect->random[lane] += roundoff.most * fabs(result);
     effect->worst[lane] += roundoff.most * fabs(result);
     effect->steady[lane] += roundoff.bias * result;
-}
-
-/* add, sub, mul and fma, each as a·b + sign·c. */
-typedef struct {
-    const Operand *a;
-    const Operand *b; /* null for 1 */
-    const Operand *c; /* null for 0 */
-    double sign;
-    Roundoff roundoff;
-    bool may_split;    /* an fma that another build may compute in two steps */
-    bool may_reorder;  /* as the compiler likes */
-    uint32_t traits;   /* of every result that is not exact */
-    uint32_t if_fused; /* and of one that adds a product */
-} Linear;
-
-/* `b` if `a` is a NaN. */
-ALWAYS_INLINE double larger(double a, double b)
-{
-    return a > b ? a : b;
-}
-
-/* `rounds` is whether every active lane has an operand with a shadow. Where none has, an operation
- * that happens to be exact gets no error, and `roundoffs` gets 0. */
-ALWAYS_INLINE void describe_linear(Effect *effect, const Linear *shared, bool has_product,
-                                   bool has_sum, bool all_round, double *roundoffs)
-{
-    const Linear linear = *shared;
-    const Operand *a = linear.a, *b = linear.b, *c = linear.c;
-    double nearest = format_roundoff(effect->result.format);
-    double split = linear.may_split ? nearest : 0;
-    uint64_t spare_bits = low_bits(52 - float_fraction_bits(effect->result.format));
-    EACH_LANE (lane) {
-        double x = a->value[lane], y = has_product ? b->value[lane] : 1;
-        double addend = has_sum ? linear.sign * c->value[lane] : 0;
-        double result = effect->result.value[lane], product = x * y;
-        double product_error = has_product ? __builtin_fma(x, y, -product) : 0;
-        double sum = has_sum ? product + addend : product, back = sum - product;
-        double sum_error = (product - (sum - back)) + (addend - back);
-        double error = (sum - result) + (!has_sum       ? product_error
-                                         : !has_product ? sum_error
-                                                        : sum_error + product_error);
-        uint64_t product_bits;
-        memcpy(&product_bits, &product, sizeof product_bits);
-        bool rounds = (error != 0) | (a->sigma[lane] != 0) | (has_product && b->sigma[lane] != 0) |
-                      (has_sum && c->sigma[lane] != 0);
-        if (has_product && has_sum)
-            rounds |= (split != 0) & ((product_error != 0) | ((product_bits & spare_bits) != 0));
-        rounds |= (roundoffs != nullptr) & !(is_short(product, nearest) & is_short(addend, nearest));
-        double on = all_round || rounds ? 1 : 0;
-        double own = linear.roundoff.most * fabs(result);
-        own = on * (has_product && has_sum ? own + split * fabs(product) : own);
-        double both = 0;
-        if (has_product) {
-            /* The product of the errors is all there is when both factors are near zero. */
-            both = larger(fabs(a->sigma[lane] * b->sigma[lane]), 0);
-            effect->slope[1][lane] = x;
-        }
-        effect->error[lane] = error;
-        effect->random[lane] = has_product ? own + SIGMAS / 4 * both : own;
-        effect->worst[lane] = has_product ? own + SIGMAS * SIGMAS / 4 * both : own;
-        effect->steady[lane] = on * linear.roundoff.bias * result;
-        effect->slope[0][lane] = y;
-        if (has_sum)
-            effect->slope[has_product ? 2 : 1][lane] = linear.sign;
-        if (roundoffs)
-            roundoffs[lane] = on * nearest;
-    }
-    EACH_LANE (lane) {
-        uint32_t added = (has_product ? 0 : a->traits[lane]) | (has_sum ? c->traits[lane] : 0);
-        effect->traits[lane] = linear.traits | (added & TRAIT_PRODUCT ? linear.if_fused : 0);
-    }
-}
-
-/* What an operand brings from the sum that made it. All zero if none did. */
-typedef struct {
-    alignas(64) double terms[WARP_LANES];
-    double mass[WARP_LANES]; /* in sigmas */
-} PartialSum;
-
-ALWAYS_INLINE float load_partial_sum(PartialSum *sum, const Operand *operand, uint32_t lane)
-{
-    float terms = operand->sheet->rows[ROW_TERMS][lane];
-    terms = operand->lanes & lane_bit[lane] ? terms : 0;
-    sum->terms[lane] = terms;
-    sum->mass[lane] = operand->sheet->rows[ROW_MASS][lane];
-    return terms;
-}
-
-/* In another order a partial sum can be as large as all the terms of one sign. Equal terms round
- * the same way again and again, and small ones may vanish beside one that now comes first. */
-ALWAYS_INLINE void allow_reordering(Effect *effect, const Linear *linear, bool has_product,
-                                    const double *roundoffs)
-{
-    const Operand *a = linear->a, *b = linear->b, *c = linear->c;
-    PartialSum left, right;
-    EACH_LANE (lane) {
-        float a_terms = has_product ? 0 : load_partial_sum(&left, a, lane);
-        float c_terms = load_partial_sum(&right, c, lane);
-        effect->terms[lane] = (a_terms > c_terms ? a_terms : c_terms) + 1;
-    }
-    EACH_LANE (lane) {
-        double product = fabs(a->value[lane] * (has_product ? b->value[lane] : 1));
-        double addend = fabs(c->value[lane]);
-        double a_terms = has_product ? 0 : left.terms[lane], c_terms = right.terms[lane];
-        double a_mass = has_product ? 0 : left.mass[lane] * fabs(a->sigma[lane]);
-        double c_mass = right.mass[lane] * fabs(c->sigma[lane]);
-        double big = larger(larger(product, addend), fabs(effect->result.value[lane]));
-        double mass = larger(a_terms > 0 ? a_mass : 0, c_terms > 0 ? c_mass : 0) +
-                      (a_terms > 0 ? 0 : product) + (c_terms > 0 ? 0 : addend);
-        mass = larger(mass, big);
-        double absorbed = (product < addend ? a_terms : c_terms) * fabs(product - addend);
-        effect->mass[lane] = mass;
-        effect->random[lane] += roundoffs[lane] * larger(big, mass / 4);
-        effect->steady[lane] += roundoffs[lane] * (big + absorbed) / SIGMAS;
-        effect->worst[lane] += roundoffs[lane] * (mass + absorbed);
-    }
-    effect->is_sum = true;
-}
-
-ALWAYS_INLINE void describe_shape(Tracker *t, const Linear *linear, bool has_product, bool has_sum)
-{
-    uint32_t shadowed =
-        linear->a->lanes | (has_product ? linear->b->lanes : 0) | (has_sum ? linear->c->lanes : 0);
-    alignas(64) double roundoffs[WARP_LANES];
-    if (shadowed == t->x->mask)
-        describe_linear(&t->effect, linear, has_product, has_sum, true, roundoffs);
-    else if (linear->may_reorder)
-        describe_linear(&t->effect, linear, has_product, has_sum, false, roundoffs);
-    else
-        describe_linear(&t->effect, linear, has_product, has_sum, false, nullptr);
-    if (has_sum && linear->may_reorder)
-        allow_reordering(&t->effect, linear, has_product, roundoffs);
-}
-
-TRACKER_VECTORISED(describe_linear_lanes, (Tracker * t, const Linear *linear), (t, linear))
-{
-    if (!linear->b)
-        describe_shape(t, linear, false, true);
-    else if (!linear->c)
-        describe_shape(t, linear, true, false);
-    else
-        describe_shape(t, linear, true, true);
-}
-
-/* Math libraries round to an integer by adding 1.5 times the power of two at which floats are one
- * apart. That rounding is the purpose, and no error; the code is right for either integer. */
-static void settle_magic_sums(Tracker *t, const Linear *linear)
-{
-    Effect *effect = &t->effect;
-    double magic = 0.75 / format_roundoff(effect->result.format);
-    uint32_t first = (uint32_t)__builtin_ctz(t->x->mask);
-    if (!linear->c || effect->result.format < FLOAT_F32 ||
-        fabs(fabs(linear->c->value[first]) - magic) > 2048)
-        return;
-    FOR_LANES (lane, t->x->mask & ~linear->c->lanes) {
-        if (fabs(fabs(linear->c->value[lane]) - magic) > 2048 ||
-            fabs(fabs(effect->result.value[lane]) - magic) > magic / 4)
-            continue;
-        for (unsigned i = 0; i < effect->operand_count; i++)
-            t->operands[i].lanes &= ~(1u << lane);
-        effect->slope[0][lane] = effect->slope[1][lane] = 0;
-        effect->error[lane] = effect->random[lane] = effect->steady[lane] = effect->worst[lane] = 0;
-    }
-}
-
-TRACKER_VECTORISED(find_extreme_products, (Tracker * t, const Linear *linear, uint32_t *lanes),
-                   (t, linear, lanes))
-{
-    double most = 3.99 / format_least_normal(t->effect.result.format);
-    uint64_t found = 0;
-    EACH_LANE (lane) {
-        double x = linear->a->value[lane], y = linear->b->value[lane], size = fabs(x * y);
-        bool is_extreme = (x != 0) & (y != 0) & ((size < LEAST_MEASURABLE) | (size > most));
-        found |= lane_if(lane, is_extreme);
-    }
-    *lanes = (uint32_t)found & t->x->mask;
-}
-
-/* A product that underflows, or one that would overflow if it were split from its sum. */
-static void settle_extreme_products(Tracker *t, const Linear *linear)
-{
-    uint32_t lanes;
-    find_extreme_products(t, linear, &lanes);
-    FOR_LANES (lane, lanes) {
-        double x = linear->a->value[lane], y = linear->b->value[lane];
-        bool overflows = fabs(x * y) > 1;
-        if (overflows && !(linear->may_split && isfinite(x) && isfinite(y)))
-            continue;
-        t->effect.traits[lane] |= overflows ? TRAIT_UNSURE : 0;
-        effect_add_bound(&t->effect, lane, TINY_SIGMA);
-    }
-}
-
-static void describe_linear_op(Tracker *t, unsigned element, bool is_pinned)
-{
-    load_sources_and_start(t, element);
-    FloatOptions options = float_options(t->x->op);
-    FpMode fp = t->run->options.fp;
-    bool is_fma = options.operation == FLOAT_OP_FMA, is_mul = options.operation == FLOAT_OP_MUL;
-    /* A compiler's own fma is spelt as the user's is. */
-    bool is_free = is_fma ? fp != FP_STRICT && options.rounding == FLOAT_ROUND_NEAREST : !is_pinned;
-    Linear linear = {
-        .a = &t->operands[0],
-        .b = is_fma || is_mul ? &t->operands[1] : nullptr,
-        .c = is_mul ? nullptr : &t->operands[is_fma ? 2 : 1],
-        .sign = options.operation == FLOAT_OP_SUB ? -1 : 1,
-        .roundoff = roundoff_of(t),
-        .may_split = is_fma && is_free,
-        .may_reorder = is_free && fp == FP_FAST,
-        .traits = is_mul && is_free ? TRAIT_PRODUCT : 0,
-        .if_fused = is_free ? TRAIT_LOOSE : 0,
-    };
-    if (linear.may_split || linear.may_reorder)
-        linear.traits |= TRAIT_LOOSE;
-    t->effect.keeps_specials = !options.sat && !options.relu;
-    describe_linear_lanes(t, &linear);
-    if (linear.b)
-        settle_extreme_products(t, &linear);
-    settle_magic_sums(t, &linear);
-}
-
-static void describe_pinned(Tracker *t, unsigned element)
-{
-    describe_linear_op(t, element, true);
-}
-
-static void describe_free(Tracker *t, unsigned element)
-{
-    describe_linear_op(t, element, false);
-}
-
-void follow_pinned(Tracker *t)
-{
-    follow_elements(t, describe_pinned);
-}
-
-void follow_linear(Tracker *t)
-{
-    follow_elements(t, describe_free);
 }
 
 #define DEFINE_CURVE(name, expression)                                                             \
@@ -363,7 +98,7 @@ static double curve_error(Approximation function, double a, double b, double res
     return curves[function](a, b, 0) - result;
 }
 
-static void describe_curved(Tracker *t, unsigned element)
+static void describe_curved(Tracker *t, unsigned element, const void *)
 {
     load_sources_and_start(t, element);
     Effect *effect = &t->effect;
@@ -408,12 +143,12 @@ static void describe_curved(Tracker *t, unsigned element)
 
 void follow_curved(Tracker *t)
 {
-    follow_elements(t, describe_curved);
+    follow_elements(t, describe_curved, nullptr);
 }
 
 /* The result is one of the operands, and has its error. If the other is close enough to win in
  * another build, the result can be as far off as that one reaches past it. */
-static void describe_extremum(Tracker *t, unsigned element)
+static void describe_extremum(Tracker *t, unsigned element, const void *)
 {
     load_sources_and_start(t, element);
     Effect *effect = &t->effect;
@@ -442,10 +177,10 @@ static void describe_extremum(Tracker *t, unsigned element)
 
 void follow_extremum(Tracker *t)
 {
-    follow_elements(t, describe_extremum);
+    follow_elements(t, describe_extremum, nullptr);
 }
 
-static void describe_from_integer(Tracker *t, [[maybe_unused]] unsigned element)
+static void describe_from_integer(Tracker *t, unsigned, const void *)
 {
     start(t, 0, 0);
     effect_clear(&t->effect);
@@ -463,7 +198,7 @@ static void describe_from_integer(Tracker *t, [[maybe_unused]] unsigned element)
     }
 }
 
-static void describe_between_floats(Tracker *t, unsigned element)
+static void describe_between_floats(Tracker *t, unsigned element, const void *)
 {
     const Op *op = t->x->op;
     FloatFormat from = float_format_of(op->type[1]);
@@ -491,5 +226,5 @@ static void describe_between_floats(Tracker *t, unsigned element)
 void follow_conversion(Tracker *t)
 {
     bool from_float = ptx_types[t->x->op->type[1]].is_float;
-    follow_elements(t, from_float ? describe_between_floats : describe_from_integer);
+    follow_elements(t, from_float ? describe_between_floats : describe_from_integer, nullptr);
 }

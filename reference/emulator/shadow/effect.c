@@ -1,8 +1,6 @@
 /* Carrying shadows through one operation, for a whole warp. The caller loads the operands and says
  * what the operation does to errors; infinities, NaNs and subnormals are settled here, for all. */
-#include "reference/emulator/shadow/tracker.h"
-
-static const Sheet no_sheet;
+#include "reference/emulator/shadow/recipe.h"
 
 ALWAYS_INLINE void load_values(Operand *operand, const Register *reg, unsigned element)
 {
@@ -47,11 +45,10 @@ TRACKER_VECTORISED(load_operand,
     }
     unsigned sign_place = float_width(operand->format) - 1;
     EACH_LANE (lane) {
-        uint64_t kept = 0 - (uint64_t)((lanes & wide_lane_bit[lane]) != 0), sigma;
-        uint64_t difference = (sheet->bits[lane] ^ operand->bits[lane]) & kept;
-        memcpy(&sigma, &sheet->sigma[lane], sizeof sigma);
-        sigma = (sigma & kept) ^ difference >> sign_place << 63;
-        memcpy(&operand->sigma[lane], &sigma, sizeof sigma);
+        bool kept = lanes & wide_lane_bit[lane];
+        uint64_t difference = (sheet->bits[lane] ^ operand->bits[lane]) & (0 - (uint64_t)kept);
+        operand->sigma[lane] =
+            sigma_signed(kept_if(kept, sheet->sigma[lane]), difference, sign_place);
         changes |= difference;
     }
     EACH_LANE (lane)
@@ -116,7 +113,7 @@ void effect_open(Tracker *t, unsigned operand_count, const Register *result, Flo
     effect->result.format = format;
     load_result(t, result, element);
     effect->operand_count = operand_count;
-    effect->is_sum = effect->keeps_specials = false;
+    effect->is_sum = false;
     effect->flushes = t->run->options.fp == FP_FAST;
 }
 
@@ -256,40 +253,81 @@ static void settle_lane(Tracker *t, uint32_t lane)
     }
 }
 
-/* Those with an infinity or a NaN, or with a number up to `least` that is not zero. */
-ALWAYS_INLINE uint64_t unusual_lanes(const Operand *operand, double least)
-{
-    uint64_t lanes = 0;
-    EACH_LANE (lane) {
-        double size = fabs(operand->value[lane]);
-        lanes |= lane_if(lane, (!(size < INFINITY)) | ((size <= least) & (size != 0)));
-    }
-    return lanes;
-}
-
-TRACKER_VECTORISED(settle, (Tracker * t), (t))
+ALWAYS_INLINE void settle(Tracker *t)
 {
     const Effect *effect = &t->effect;
     double least = format_least_normal(effect->result.format);
     uint64_t lanes = 0;
-    EACH_LANE (lane) {
-        double size = fabs(effect->result.value[lane]);
-        bool is_small = (size <= least) & (size + fabs(effect->error[lane]) != 0);
-        lanes |= lane_if(lane, (!(size < INFINITY)) | is_small);
-    }
+    EACH_LANE (lane)
+        lanes |= lane_if(lane,
+                         is_unusual_result(effect->result.value[lane], effect->error[lane], least));
     for (unsigned i = 0; i < effect->operand_count; i++) {
-        const Operand *operand = &t->operands[i];
-        if (may_flush(effect, operand->format))
-            lanes |= unusual_lanes(operand, format_least_normal(operand->format));
-        else if (!effect->keeps_specials)
-            lanes |= unusual_lanes(operand, 0);
+        FloatFormat format = t->operands[i].format;
+        lanes |= unusual_lanes(t->operands[i].value,
+                               may_flush(effect, format) ? format_least_normal(format) : 0);
     }
     FOR_LANES (lane, (uint32_t)lanes & t->x->mask)
         settle_lane(t, lane);
 }
 
-Cell effect_apply(Tracker *t)
+/* For the operands at `indices`. `count` is a constant, so that the loops over it unroll. Returns
+ * the lanes with any error. */
+ALWAYS_INLINE uint32_t weigh(const Tracker *t, const unsigned *indices, unsigned count,
+                             Recipe *recipe)
+{
+    const Effect *effect = &t->effect;
+    const double *slopes[MAX_OPERANDS], *sigmas[MAX_OPERANDS];
+    UNROLLED (i, count) {
+        slopes[i] = effect->slope[indices[i]];
+        sigmas[i] = t->operands[indices[i]].sigma;
+    }
+    uint64_t lanes = 0;
+    EACH_LANE (lane) {
+        LaneEffect own = {.error = effect->error[lane],
+                          .random = effect->random[lane],
+                          .steady = effect->steady[lane],
+                          .worst = effect->worst[lane],
+                          .mass = effect->mass[lane],
+                          .terms = effect->terms[lane]};
+        double parts[MAX_OPERANDS];
+        UNROLLED (i, count)
+            parts[i] = kept_if(slopes[i][lane] != 0, slopes[i][lane] * sigmas[i][lane]);
+        lanes |= lane_if(lane, recipe_weigh(recipe, lane, &own, parts, count, true, true) != 0);
+    }
+    return (uint32_t)lanes;
+}
+
+TRACKER_VECTORISED(apply, (Tracker * t, Cell *cell), (t, cell))
 {
     settle(t);
-    return effect_combine(t);
+    const Effect *effect = &t->effect;
+    Recipe recipe;
+    unsigned indices[MAX_OPERANDS] = {}, count = 0;
+    uint32_t lanes = 0;
+    for (unsigned i = 0; i < effect->operand_count; i++) {
+        const Operand *operand = &t->operands[i];
+        recipe.ingredients[count] =
+            (Ingredient){operand->sheet, operand->traits, recipe.operand[count]};
+        indices[count] = i;
+        count += operand->lanes != 0;
+        lanes |= operand->lanes;
+    }
+    lanes |= count == 0   ? weigh(t, indices, 0, &recipe)
+             : count == 1 ? weigh(t, indices, 1, &recipe)
+             : count == 2 ? weigh(t, indices, 2, &recipe)
+                          : weigh(t, indices, MAX_OPERANDS, &recipe);
+    lanes &= t->x->mask;
+    recipe.count = count;
+    recipe.is_sum = effect->is_sum;
+    recipe.traits = effect->traits;
+    recipe.bits = effect->result.bits;
+    recipe.format = effect->result.format;
+    *cell = (Cell){lanes ? recipe_mix(t, &recipe) : nullptr, lanes};
+}
+
+Cell effect_apply(Tracker *t)
+{
+    Cell cell;
+    apply(t, &cell);
+    return cell;
 }

@@ -1,4 +1,5 @@
 /* Shadows through the instructions that move bits without reading them as floats. */
+#include "reference/emulator/memory.h"
 #include "reference/emulator/shadow/tracker.h"
 
 static unsigned cell_count(Slot slot)
@@ -172,7 +173,8 @@ void follow_load(Tracker *t)
 {
     const Exec *x = t->x;
     unsigned size_bytes = x->op->destinations[0].bits / 8, count = size_bytes / 2;
-    const Cell *stack = count ? storage_on_stack(t, size_bytes * x->op->destination_count) : nullptr;
+    const Cell *stack =
+        count ? storage_on_stack(t, size_bytes * x->op->destination_count) : nullptr;
     for (unsigned index = 0; index < x->op->destination_count; index++) {
         if (stack) {
             destination_copy(t, index, stack + index * count, count);
@@ -184,16 +186,11 @@ void follow_load(Tracker *t)
     }
 }
 
-static unsigned stored_count(const Op *op, unsigned size_bytes)
-{
-    return op->vector * (ptx_types[op->type[0]].bits / 8u) / size_bytes;
-}
-
 void follow_store(Tracker *t)
 {
     const Exec *x = t->x;
     unsigned first = x->op->address_source + 1u, size_bytes = x->op->sources[first].bits / 8;
-    for (unsigned index = 0; index < stored_count(x->op, size_bytes); index++)
+    for (unsigned index = 0; index < stored_count(x->op); index++)
         storage_store(t, x->mask, x->address, index * size_bytes, size_bytes,
                       source_cells(t, first + index));
 }
@@ -215,7 +212,7 @@ void follow_frame_store(Tracker *t)
 {
     const Op *op = t->x->op;
     unsigned first = op->address_source + 1u, count = cell_count(op->sources[first]);
-    for (unsigned index = 0; index < stored_count(op, 2 * count); index++) {
+    for (unsigned index = 0; index < stored_count(op); index++) {
         const Cell *cells = source_cells(t, first + index);
         Cell *stack = frame_cells(t, index * count, count);
         for (unsigned cell = 0; cell < count; cell++) {

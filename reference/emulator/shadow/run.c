@@ -179,7 +179,7 @@ static Tracker *tracker_start(ShadowRun *run, const Exec *x)
 static void tracker_finish(Tracker *t)
 {
     ShadowRun *run = t->run;
-    g_clear_pointer(&t->shared, ledger_free);
+    storage_end_block(t);
     for (unsigned cell = 0; cell < REGISTER_CELLS; cell++)
         cell_drop(&t->displaced[cell], ALL_LANES);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&run->lock);
@@ -202,13 +202,11 @@ static inline Tracker *tracker_of(ShadowRun *run, Exec *x)
     return t;
 }
 
-bool tracker_is_narrow(Tracker *t, FloatFormat format)
+void tracker_note_narrow(Tracker *t, FloatFormat format)
 {
-    if (G_LIKELY(float_fraction_bits(format) >= t->run->options.argument_fraction_bits))
-        return false;
     void *site = GUINT_TO_POINTER(t->x->op->site);
     if (!g_hash_table_add(t->described, site))
-        return true;
+        return;
     static const char *const names[] = {"e4m3", "e5m2", "f16", "bf16", "tf32", "f32", "f64"};
     GString *text = g_string_new(nullptr);
     exec_describe_site(t->x, text);
@@ -216,7 +214,6 @@ bool tracker_is_narrow(Tracker *t, FloatFormat format)
                            names[format]);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&t->run->lock);
     g_hash_table_insert(t->run->narrow_places, site, g_string_free(text, FALSE));
-    return true;
 }
 
 static bool overwrites_source(const Op *op)
@@ -301,7 +298,8 @@ static void after_op(void *context, Exec *x)
     const Op *op = x->op;
     const FrameCells *frame = x->frame->observed;
     Plan plan = __atomic_load_n(&run->plans[op->site], __ATOMIC_RELAXED);
-    if (!plans[plan].only_carries || op->path > PATH_LANEWISE || (frame && meets_shadows(frame, op)))
+    if (!plans[plan].only_carries || op->path > PATH_LANEWISE ||
+        (frame && meets_shadows(frame, op)))
         follow_op(run, x);
 }
 

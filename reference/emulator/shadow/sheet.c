@@ -5,6 +5,8 @@
 
 #include "reference/emulator/simd.h"
 
+const Sheet no_sheet;
+
 enum {
     NOISE_BITS = 10,
     NOISE_COUNT = 1 << NOISE_BITS,
@@ -72,7 +74,7 @@ static void blend(Sheet *to, const Sheet *old, const Sheet *fresh, uint32_t lane
     EACH_LANE (lane) {                                                                             \
         auto kept = old->row[lane];                                                                \
         auto taken = fresh->row[lane];                                                             \
-        to->row[lane] = lanes & lane_bit[lane] ? taken : kept;                                    \
+        to->row[lane] = lanes & lane_bit[lane] ? taken : kept;                                     \
     }
     for (unsigned row = 0; row < ROW_COUNT; row++)
         BLEND_ROW(rows[row])

@@ -9,8 +9,8 @@
 #include <glib.h>
 #include <math.h>
 
+#include "reference/emulator/float_op.h"
 #include "reference/emulator/lanes.h"
-#include "reference/emulator/softfloat.h"
 #include "support/rng.h"
 
 /* A rounding's samples have 2.4 times its true deviation, so this is 38 true deviations. It takes
@@ -62,6 +62,9 @@ typedef struct Sheet {
     struct Sheet *next_spare;
     struct Sheet *next_made;
 } Sheet;
+
+/* All zero. */
+extern const Sheet no_sheet;
 
 /* For one thread. All zero is empty. */
 struct SheetPool {
@@ -132,7 +135,8 @@ static inline void cell_move(Cell *cell, Cell *from, uint32_t lanes)
 Shadow cell_get(Cell cell, uint32_t lane);
 void cell_put(Cell *cell, SheetPool *pool, uint32_t lane, const Shadow *shadow);
 
-/* The same for several lanes, none of whose shadows is empty. It may overwrite the other pointers. */
+/* The same for several lanes, none of whose shadows is empty. It may overwrite the other pointers.
+ */
 void cell_gather(Cell *cell, SheetPool *pool, uint32_t lanes, const Shadow **shadows);
 
 /* Adapts a shadow to the float that is found in its place, which may have been negated, or changed
@@ -163,7 +167,7 @@ static inline double shadow_leeway(const Shadow *shadow)
 /* Half the gap between floats at 1: the largest relative error of rounding to nearest. */
 static inline double format_roundoff(FloatFormat format)
 {
-    return 0.5 / (double)(UINT64_C(1) << float_fraction_bits(format));
+    return double_from_bits((uint64_t)(1022 - float_fraction_bits(format)) << 52);
 }
 
 static inline double format_least_normal(FloatFormat format)

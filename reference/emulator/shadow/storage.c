@@ -12,6 +12,7 @@ enum {
 struct Ledger {
     size_t chunk_count;
     unsigned planes_in_use;
+    uint64_t version; /* it changes with any entry */
     Shadow *chunks[][REGISTER_CELLS];
 };
 
@@ -95,18 +96,21 @@ void destination_copy(Tracker *t, unsigned index, const Cell *cells, unsigned co
     uint8_t *in_use = &frame->in_use[slot_index(slot)];
     Cell *own = frame->cells[slot_index(slot)];
     uint32_t mask = t->x->mask;
-    /* Nothing reads the other lanes of a temporary, and to keep them would take a blend. */
-    uint32_t lanes = op->path == PATH_TEMPORARY ? ALL_LANES : mask;
     unsigned offered = 0;
     for (unsigned cell = 0; cell < count; cell++)
         offered |= (unsigned)((cells[cell].lanes & mask) != 0) << cell;
-    FOR_LANES (cell, offered | *in_use) {
-        Cell from = offered >> cell & 1 ? (Cell){cells[cell].sheet, cells[cell].lanes & mask}
-                                        : (Cell){};
-        cell_assign(&own[cell], from, lanes);
-        offered |= (unsigned)(own[cell].lanes != 0) << cell;
+    /* Nothing reads the other lanes of a temporary, and to keep them would take a blend. */
+    bool is_temporary =
+        op->path <= PATH_EFFECT && slot_index(slot) >= t->x->frame->function->lasting_registers;
+    uint32_t lanes = is_temporary ? ALL_LANES : mask;
+    unsigned held = offered;
+    FOR_LANES (cell, offered)
+        cell_assign(&own[cell], (Cell){cells[cell].sheet, cells[cell].lanes & mask}, lanes);
+    FOR_LANES (cell, *in_use & ~offered) {
+        cell_drop(&own[cell], lanes);
+        held |= (unsigned)(own[cell].lanes != 0) << cell;
     }
-    *in_use = (uint8_t)offered;
+    *in_use = (uint8_t)held;
 }
 
 void destination_take(Tracker *t, unsigned index, Cell *cells)
@@ -114,6 +118,14 @@ void destination_take(Tracker *t, unsigned index, Cell *cells)
     destination_copy(t, index, cells, REGISTER_CELLS);
     for (unsigned cell = 0; cell < REGISTER_CELLS; cell++)
         cell_drop(&cells[cell], ALL_LANES);
+}
+
+void destination_set(Tracker *t, unsigned place, Cell cell)
+{
+    Cell cells[REGISTER_CELLS] = {};
+    cells[place] = cell;
+    destination_copy(t, 0, cells, place + 1);
+    cell_drop(&cell, ALL_LANES);
 }
 
 Cell *stack_cells_grow(Tracker *t, uint64_t offset, size_t count)
@@ -182,6 +194,11 @@ static inline Shadow *ledger_entry(Ledger *ledger, uint64_t offset, bool create)
     return chunk ? &chunk[offset / 8 % CHUNK_ENTRIES] : nullptr;
 }
 
+static void ledger_touch(Ledger *ledger)
+{
+    __atomic_fetch_add(&ledger->version, 1, __ATOMIC_RELAXED);
+}
+
 const Shadow *ledger_find(const Ledger *ledger, uint64_t offset)
 {
     const Shadow *entry = ledger ? ledger_entry((Ledger *)ledger, offset, false) : nullptr;
@@ -209,6 +226,8 @@ Shadow *storage_entry(Tracker *t, uint64_t address, bool create)
 {
     Place place = memory_place(t->x, address);
     Ledger *ledger = ledger_of(t, place);
+    if (ledger)
+        ledger_touch(ledger);
     return ledger ? ledger_entry(ledger, place.offset, create) : nullptr;
 }
 
@@ -294,8 +313,8 @@ static bool may_hold_shadows(const Group *group, unsigned offset, unsigned size_
     return planes & (size_bytes == 8 ? 1u << plane : size_bytes == 4 ? 0x5u << plane % 2 : 0xfu);
 }
 
-static void ledger_load(Tracker *t, const Group *group, const uint64_t *addresses, unsigned offset,
-                        Cell *cell)
+static void ledger_gather(Tracker *t, const Group *group, const uint64_t *addresses,
+                          unsigned offset, Cell *cell)
 {
     const Shadow *entries[WARP_LANES];
     uint32_t found = 0;
@@ -305,6 +324,34 @@ static void ledger_load(Tracker *t, const Group *group, const uint64_t *addresse
     }
     if (found)
         cell_gather(cell, &t->sheets, found, entries);
+}
+
+/* An unoptimised build loads a member each time that the source names it. */
+static void ledger_load(Tracker *t, const Group *group, const uint64_t *addresses, unsigned offset,
+                        Cell *cell)
+{
+    uint64_t start = group->place.offset + offset;
+    uint64_t version = __atomic_load_n(&group->ledger->version, __ATOMIC_RELAXED);
+    Gathering *last = &t->gatherings[start / 4 % GATHERING_COUNT];
+    if (last->start != start || last->lanes != group->lanes || last->version != version ||
+        memcmp(last->addresses, addresses, sizeof last->addresses) != 0) {
+        cell_drop(&last->cell, ALL_LANES);
+        ledger_gather(t, group, addresses, offset, &last->cell);
+        last->start = start;
+        last->lanes = group->lanes;
+        last->version = version;
+        memcpy(last->addresses, addresses, sizeof last->addresses);
+    }
+    cell_assign(cell, last->cell, group->lanes);
+}
+
+void storage_end_block(Tracker *t)
+{
+    g_clear_pointer(&t->shared, ledger_free);
+    for (unsigned i = 0; i < GATHERING_COUNT; i++) {
+        cell_drop(&t->gatherings[i].cell, ALL_LANES);
+        t->gatherings[i].lanes = 0;
+    }
 }
 
 void storage_load(Tracker *t, uint32_t lanes, const uint64_t *addresses, unsigned offset,
@@ -327,6 +374,7 @@ void storage_load(Tracker *t, uint32_t lanes, const uint64_t *addresses, unsigne
 
 static void ledger_store(const Group *group, const uint64_t *addresses, unsigned offset, Cell cell)
 {
+    ledger_touch(group->ledger);
     FOR_LANES (lane, group->lanes) {
         bool has_shadow = cell.lanes >> lane & 1;
         Shadow *entry =

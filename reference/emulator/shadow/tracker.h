@@ -27,7 +27,8 @@ struct ShadowRun {
 };
 
 enum {
-    MAX_OPERANDS = 3
+    MAX_OPERANDS = 3,
+    GATHERING_COUNT = 31,
 };
 
 /* A floating-point source, across the warp. Lanes with no shadow have 0 in `sigma` and `traits`. */
@@ -50,11 +51,10 @@ typedef struct {
     double steady[WARP_LANES];
     double worst[WARP_LANES];
     double mass[WARP_LANES]; /* these two only with `is_sum` */
-    float terms[WARP_LANES];
+    double terms[WARP_LANES];
     uint32_t traits[WARP_LANES];
     unsigned operand_count;
     bool is_sum;
-    bool keeps_specials; /* an operand that is an infinity or a NaN makes the result one */
     bool flushes; /* subnormal operands and results may become zero */
 } Effect;
 
@@ -64,6 +64,15 @@ typedef enum {
     STATE_WARP,
     STATE_FRAME,
 } StateKind;
+
+/* What a recent load found in a ledger. */
+typedef struct {
+    uint64_t start;   /* the first lane's offset in it */
+    uint64_t version; /* of the ledger */
+    uint32_t lanes;
+    Cell cell;
+    uint64_t addresses[WARP_LANES];
+} Gathering;
 
 /* The operands of a matrix product. */
 typedef struct Factors Factors;
@@ -88,6 +97,7 @@ typedef struct {
     Factors *factors;
     Operand operands[MAX_OPERANDS];
     Effect effect;
+    Gathering gatherings[GATHERING_COUNT];
 } Tracker;
 
 typedef struct FrameCells {
@@ -141,6 +151,39 @@ ALWAYS_INLINE uint64_t lane_if(uint32_t lane, bool holds)
     return wide_lane_bit[lane] & (0 - (uint64_t)holds);
 }
 
+/* A choice that is made with a mask, so that no branch keeps its loop from being vectorised. */
+ALWAYS_INLINE double kept_if(bool holds, double number)
+{
+    return double_from_bits(double_to_bits(number) & (0 - (uint64_t)holds));
+}
+
+/* `b` if `a` is a NaN. */
+ALWAYS_INLINE double larger(double a, double b)
+{
+    return a > b ? a : b;
+}
+
+/* A shadow takes its sign from the value that it is found with. `difference` is of their bits. */
+ALWAYS_INLINE double sigma_signed(double sigma, uint64_t difference, unsigned sign_place)
+{
+    return double_from_bits(double_to_bits(sigma) ^ difference >> sign_place << 63);
+}
+
+/* An infinity, a NaN, or a number up to `least` but for an exact zero. */
+ALWAYS_INLINE bool is_unusual_result(double result, double error, double least)
+{
+    double size = fabs(result);
+    return (!(size < INFINITY)) | ((size <= least) & (size + fabs(error) != 0));
+}
+
+ALWAYS_INLINE uint64_t unusual_lanes(const double *values, double least)
+{
+    uint64_t lanes = 0;
+    EACH_LANE (lane)
+        lanes |= lane_if(lane, is_unusual_result(values[lane], 0, least));
+    return lanes;
+}
+
 static inline unsigned top_cell(FloatFormat format, unsigned element)
 {
     return (float_width(format) * (element + 1) - 1) / CELL_BITS;
@@ -182,6 +225,9 @@ static inline const Cell *source_cells(Tracker *t, unsigned index)
 
 /* Moves REGISTER_CELLS cells into the active lanes of a destination, and leaves them empty. */
 void destination_take(Tracker *t, unsigned index, Cell *cells);
+
+/* The same for the first destination, and its only cell with shadows. */
+void destination_set(Tracker *t, unsigned place, Cell cell);
 
 /* The same, but copies `count` of them, and empties the rest of the destination. */
 void destination_copy(Tracker *t, unsigned index, const Cell *cells, unsigned count);
@@ -234,6 +280,8 @@ bool storage_is_exact(Tracker *t, uint64_t address);
  * `create` is false, and for other places. */
 Shadow *storage_entry(Tracker *t, uint64_t address, bool create);
 
+void storage_end_block(Tracker *t);
+
 const Shadow *ledger_find(const Ledger *ledger, uint64_t offset);
 void ledger_free(Ledger *ledger);
 
@@ -266,11 +314,17 @@ void effect_follow_curve(Tracker *t, uint32_t lane, Curve *curve);
 /* The result's shadows, for the active lanes. The caller owns the cell. */
 Cell effect_apply(Tracker *t);
 
-/* combine.c: the same, for an effect with nothing left to settle. */
-Cell effect_combine(Tracker *t);
+/* Notes the op under way as a place where precision is lost. */
+void tracker_note_narrow(Tracker *t, FloatFormat format);
 
-/* Whether rounding to `format` loses precision. If so the op under way is noted as a place. */
-bool tracker_is_narrow(Tracker *t, FloatFormat format);
+/* Whether rounding to `format` loses precision. If so it is noted. */
+static inline bool tracker_is_narrow(Tracker *t, FloatFormat format)
+{
+    bool is_narrow = float_fraction_bits(format) < t->run->options.argument_fraction_bits;
+    if (G_UNLIKELY(is_narrow))
+        tracker_note_narrow(t, format);
+    return is_narrow;
+}
 
 /* Each of these follows the op under way. */
 
@@ -293,9 +347,11 @@ void follow_atomic_choice_before(Tracker *t);
 void follow_atomic_choice(Tracker *t);
 void follow_atomic_count(Tracker *t);
 
-/* arithmetic.c. An op is `pinned` if it spells its rounding, which forbids fusing it. */
+/* linear.c. An op is `pinned` if it spells its rounding, which forbids fusing it. */
 void follow_pinned(Tracker *t);
 void follow_linear(Tracker *t);
+
+/* arithmetic.c */
 void follow_curved(Tracker *t);
 void follow_extremum(Tracker *t);
 void follow_conversion(Tracker *t);
