@@ -21,7 +21,7 @@ static GPtrArray *failing_unpaired(const Comparison *comparison, int side)
     GPtrArray *failing = g_ptr_array_new();
     for (guint i = 0; i < comparison->unpaired[side]->len; i++) {
         CellRecord *cell = comparison->unpaired[side]->pdata[i];
-        if (cell->verdict != VERDICT_PASS && cell->verdict <= VERDICT_COMPILER_CRASH)
+        if (verdict_is_failure(cell->verdict))
             g_ptr_array_add(failing, cell);
     }
     return failing;

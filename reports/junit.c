@@ -91,7 +91,7 @@ static CaseResult result_of(Verdict verdict, const FindingRecord *finding, bool 
         return CASE_PASSED;
     if (verdict == VERDICT_NOT_RUN)
         return CASE_ERROR;
-    return verdict <= VERDICT_COMPILER_CRASH ? CASE_FAILED : CASE_SKIPPED;
+    return verdict_is_failure(verdict) ? CASE_FAILED : CASE_SKIPPED;
 }
 
 static void add_cell(Suite *suite, const CellRecord *cell, const FindingRecord *finding,

@@ -133,7 +133,7 @@ Ink pen_verdict_ink(Verdict verdict)
         return INK_GOOD;
     if (verdict == VERDICT_UNSUPPORTED)
         return INK_FAINT;
-    return verdict <= VERDICT_COMPILER_CRASH ? INK_BAD : INK_WARNING;
+    return verdict_is_failure(verdict) ? INK_BAD : INK_WARNING;
 }
 
 Ink pen_state_ink(FindingState state)

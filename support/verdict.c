@@ -26,6 +26,11 @@ bool verdict_is_wrong(Verdict verdict)
     return verdict >= VERDICT_RACE && verdict <= VERDICT_FLAKY;
 }
 
+bool verdict_is_failure(Verdict verdict)
+{
+    return verdict_is_wrong(verdict) || verdict == VERDICT_COMPILER_CRASH;
+}
+
 bool verdict_is_checked(Verdict verdict)
 {
     return verdict == VERDICT_PASS || verdict_is_wrong(verdict);

@@ -36,6 +36,9 @@ extern const char *const blame_names[BLAME_COUNT + 1];
 /* The kernel ran and went wrong: race, fault, hang, mismatch or flaky. */
 bool verdict_is_wrong(Verdict verdict);
 
+/* The kernel went wrong, or its compiler crashed. */
+bool verdict_is_failure(Verdict verdict);
+
 /* The kernel ran and was judged, right or wrong. */
 bool verdict_is_checked(Verdict verdict);
 

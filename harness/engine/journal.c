@@ -95,8 +95,7 @@ void journal_add_cell(const CellRecord *cell, void *data)
         g_ptr_array_add(journal->cells, cell_record_copy(cell));
     if (!(cell->flags & CELL_CONTROL) && !cell_record_only_builds(cell)) {
         journal->progress.done++;
-        journal->progress.failing +=
-            verdict_is_wrong(cell->verdict) || cell->verdict == VERDICT_COMPILER_CRASH;
+        journal->progress.failing += verdict_is_failure(cell->verdict);
     }
     journal->progress.kernel = cell->kernel;
     journal->has_news = true;

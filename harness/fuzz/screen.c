@@ -269,7 +269,7 @@ static bool count_row(Screen *screen, const Rig *rig, const Subject *subject, co
     const char *obstacle = nullptr;
     for (guint s = 0; s < rig->settings->len; s++) {
         Verdict verdict = row[s].verdict;
-        failing |= verdict_is_wrong(verdict) || verdict == VERDICT_COMPILER_CRASH;
+        failing |= verdict_is_failure(verdict);
         checked |= failing || verdict == VERDICT_PASS;
         passed &= verdict == VERDICT_PASS || verdict == VERDICT_NOT_RUN;
         obstacle = obstacle ?: verdict == VERDICT_NOT_RUN ? row[s].detail : nullptr;

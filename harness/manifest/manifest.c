@@ -423,13 +423,3 @@ bool manifest_has_reference(const Manifest *manifest)
 {
     return manifest->reference_calls->len > 0;
 }
-
-bool manifest_uses_seed(const Manifest *manifest)
-{
-    for (guint i = 0; i < manifest->buffers->len; i++) {
-        const BufferSpec *buffer = manifest->buffers->pdata[i];
-        if (buffer->fill.kind == FILL_RANDOM || buffer->fill.kind == FILL_EDGES)
-            return true;
-    }
-    return manifest->generator_calls->len > 0;
-}

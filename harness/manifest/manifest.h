@@ -29,9 +29,6 @@ Hash manifest_hash(const Manifest *manifest);
 /* Whether a C reference gives any expected output, so that the host CPU matters to it. */
 bool manifest_has_reference(const Manifest *manifest);
 
-/* Whether any input varies with the seed. */
-bool manifest_uses_seed(const Manifest *manifest);
-
 /* Whether each step's entry exists in a front end's build, and its arguments fit it. */
 bool manifest_check_signature(const Manifest *manifest, const Build *build, GError **error);
 

@@ -188,8 +188,7 @@ static bool fails_alike(const Oracle *oracle, const CellRecord *cell)
 {
     const CellRecord *failure = oracle->failure;
     if (!failure)
-        return verdict_is_wrong(cell->verdict) || cell->verdict == VERDICT_COMPILER_CRASH ||
-               cell->verdict == VERDICT_COMPILE_ERROR;
+        return verdict_is_failure(cell->verdict) || cell->verdict == VERDICT_COMPILE_ERROR;
     if (standing_of_cell(failure, cell) != STANDING_BAD ||
         (cell->flags & ~failure->flags & CELL_LOSES_PRECISION))
         return false;

@@ -239,6 +239,37 @@ Test(derive, a_shadow_follows_its_float_in_pieces)
     assert_verdict(FUSED THROUGH_MEMORY_AND_SHUFFLES "add.T %r, %r, 1e-15;", VERDICT_MISMATCH);
 }
 
+Test(derive, a_load_finds_what_was_last_stored_there)
+{
+#define WITH_OTHER SPLIT "mul.rn.T %u, %r, %a;"
+    start(VALUE_F32);
+    derive(FP_DEFAULT, WITH_OTHER);
+    double direct = widest_reach_ulps();
+    derive(FP_DEFAULT,
+           WITH_OTHER "st.T [%out], %u; ld.T %u, [%out]; st.T [%out], %r; ld.T %r, [%out];");
+    cr_assert_eq(widest_reach_ulps(), direct);
+    assert_verdict(FUSED "add.T %r, %r, 1e-6;", VERDICT_MISMATCH);
+}
+
+Test(derive, a_zero_in_one_lane_leaves_the_bounds_of_the_others)
+{
+#define WITH_FIRST(factor)                                                                         \
+    "setp.eq.u32 %p, %j, 0; selp.T %u, " #factor ", 1.25, %p;" SPLIT                               \
+    "mul.T %t, %r, %u; neg.T %a, %t; fma.rn.T %r, %a, %r, %t; add.T %r, %r, %t;"
+    for (ValueType each = VALUE_F32; each <= VALUE_F64; each++) {
+        for (FpMode fp = FP_DEFAULT; fp <= FP_FAST; fp++) {
+            start(each);
+            derive(fp, WITH_FIRST(1.25));
+            g_autoptr(Bounds) ordinary = g_steal_pointer(&bounds);
+            derive(fp, WITH_FIRST(0.0));
+            for (size_t i = 1; i < THREADS / 4; i++) {
+                double reach = bounds_reach(&ordinary->outputs[0], i);
+                cr_assert(reach > 0 && reach == bounds_reach(&bounds->outputs[0], i));
+            }
+        }
+    }
+}
+
 Test(derive, shadows_last_from_launch_to_launch_whatever_the_threads)
 {
     const char *split = "mul.T %t, %r, 0.999; add.T %r, %t, %a;";

@@ -131,7 +131,7 @@ Test(manifest, params_are_macros_unless_an_argument_has_their_name)
     const Step *step = trial->workload->steps->pdata[0];
     cr_assert(step->grid[0] == 5 && step->grid[1] == 10 && step->block[0] == 2);
     cr_assert_null(manifests_output(trial, 0)->bits);
-    cr_assert_not(manifest_uses_seed(manifest) || manifest_has_reference(manifest));
+    cr_assert_not(manifest_has_reference(manifest));
     cr_assert_not(hash_equal(manifest_hash(plain), manifest_hash(manifest)));
 }
 

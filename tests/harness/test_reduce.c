@@ -103,6 +103,17 @@ Test(reduce, refuses_ptx_with_a_race_or_an_uninitialised_register)
     expect_file("small/kernel.ptx", "sub.s32 %y, -1, %t;");
 }
 
+Test(reduce, refuses_ptx_that_takes_the_size_of_the_least_integer)
+{
+    find_small_ptx_bug();
+    emulating_gpu_write_ptx("offers/overflowing", "abs.s32 %y, 0x80000000;\nor.b32 %y, %y, 5;",
+                            "%own");
+    emulating_gpu_write_ptx("offers/clean", "abs.s32 %y, 0x80000001;\nnot.b32 %y, 5;", "%own");
+    g_auto(ProcessResult) result = offer("overflowing clean");
+    expect_file("answers", "overflowing is refused\nclean counts\n");
+    assert_contains(result.log, "PTX leaves the differing values open");
+}
+
 static void write_rotate(const char *path, const char *count, const char *rotate)
 {
     g_autofree char *text =

@@ -131,7 +131,7 @@ Test(host_reference, follows_steps_and_generators)
         "      - {entry: add, repeat: 2, args: [v, {name: n, type: i32, value: 10}]}\n"
         "      - {reference: twice, args: [v]}\n",
         nullptr);
-    cr_assert(manifest_step_count(manifest) == 5 && manifest_uses_seed(manifest));
+    cr_assert_eq(manifest_step_count(manifest), 5);
     const int after[] = {(((3 + 21) * 2) + 25) * 2, 3, 3 + 21, (3 + 21) * 2};
     for (unsigned steps = 0; steps < G_N_ELEMENTS(after); steps++) {
         TrialRequest request = {.seed = 3, .step_count = steps};
