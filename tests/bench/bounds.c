@@ -47,8 +47,9 @@ static int compare_ratios(const void *a, const void *b)
 static Pair time_median_pair(const Specimen *donor, const Trial *trial, FpMode fp)
 {
     g_autoptr(GArray) pairs = g_array_new(FALSE, FALSE, sizeof(Pair));
-    for (double first = cpu_seconds(), start = first;
-         pairs->len < LEAST_PAIRS || start < first + LEAST_SECONDS; start = cpu_seconds()) {
+    double end = cpu_seconds() + LEAST_SECONDS;
+    while (pairs->len < LEAST_PAIRS || cpu_seconds() < end) {
+        double start = cpu_seconds();
         outcome_free(emu_run(donor->program, trial->workload, donor->build->symbols,
                              &(EmuOptions){.threads = 1}));
         double middle = cpu_seconds();

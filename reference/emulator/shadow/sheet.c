@@ -165,7 +165,7 @@ static void sheet_fill(Sheet *sheet, const Shadow *const *shadows)
 
 void cell_gather(Cell *cell, SheetPool *pool, uint32_t lanes, const Shadow **shadows)
 {
-    bool fills = !cell->sheet && __builtin_popcount(lanes) > TILE;
+    bool fills = !cell->sheet && (unsigned)__builtin_popcount(lanes) > TILE;
     Sheet *sheet = cell_open(cell, pool, lanes);
     FOR_LANES (lane, fills ? ~lanes : 0)
         shadows[lane] = shadows[__builtin_ctz(lanes)];
