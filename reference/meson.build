@@ -50,6 +50,7 @@ sources += files(
   'emulator/shadow/atomics.c',
   'emulator/shadow/decisions.c',
   'emulator/shadow/effect.c',
+  'emulator/shadow/ledger.c',
   'emulator/shadow/library.c',
   'emulator/shadow/linear.c',
   'emulator/shadow/matrix.c',

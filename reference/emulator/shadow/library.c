@@ -2,6 +2,7 @@
  * itself, and given the error that the CUDA C++ Programming Guide states ("Mathematical
  * Functions"). A function with no row here is entered like any other. */
 #include "reference/emulator/shadow/tracker.h"
+#include "reference/emulator/stack.h"
 
 /* The absolute error of the intrinsic that replaces a function of floats under `fast`. */
 typedef double IntrinsicError(double a, double b, double result);
@@ -247,11 +248,8 @@ static bool fits(const Callee *callee, const ObservedCall *call)
 
 static void load_argument(Tracker *t, unsigned index, StackSpan span, FloatFormat format)
 {
-    Register reg = {};
-    FOR_LANES (lane, t->x->mask) {
-        Datum datum = {.bits = stack_peek(t->x, lane, span.offset, span.size_bytes)};
-        register_put(&reg, lane, float_width(format), datum);
-    }
+    Register reg;
+    stack_read(t->x, ALL_LANES, span.offset, span.size_bytes, &reg);
     Cell cell = stack_cells(t, span.offset, REGISTER_CELLS)[top_cell(format, 0)];
     operand_load(t, &t->operands[index], &reg, cell, format, 0);
 }
@@ -281,23 +279,22 @@ static void describe_lane(Tracker *t, const Callee *callee, uint32_t lane, doubl
     effect_add_approximation(effect, lane, bound);
 }
 
-/* Leaves the result's bits in t->effect.result. */
-static Cell compute(Tracker *t, const Callee *callee)
+static Cell compute(Tracker *t, const Callee *callee, Register *result)
 {
     const Routine *routine = callee->routine;
     double exact[WARP_LANES];
-    Register result = {};
+    memset(result->u64, 0, sizeof result->u64);
     FOR_LANES (lane, t->x->mask) {
         double at[MAX_OPERANDS] = {};
         for (unsigned i = 0; i < routine->arity; i++)
             at[i] = t->operands[i].value[lane];
         exact[lane] = routine->curve(at[0], at[1], at[2]);
         if (callee->format == FLOAT_F32)
-            result.f32[lane] = (float)exact[lane];
+            result->f32[lane] = (float)exact[lane];
         else
-            result.f64[lane] = exact[lane];
+            result->f64[lane] = exact[lane];
     }
-    effect_open(t, routine->arity, &result, callee->format, 0);
+    effect_open(t, routine->arity, result, callee->format, 0);
     effect_clear(&t->effect);
     t->effect.flushes |= callee->is_intrinsic;
     FOR_LANES (lane, t->x->mask)
@@ -307,25 +304,26 @@ static Cell compute(Tracker *t, const Callee *callee)
 
 static void return_result(Tracker *t, const Callee *callee, StackSpan span)
 {
-    Cell cell = compute(t, callee);
+    Register result;
+    Cell cell = compute(t, callee, &result);
     Cell *cells = stack_cells(t, span.offset, REGISTER_CELLS);
     for (unsigned i = 0; i < top_cell(callee->format, 0); i++)
         cell_drop(&cells[i], t->x->mask);
     cell_move(&cells[top_cell(callee->format, 0)], &cell, t->x->mask);
-    FOR_LANES (lane, t->x->mask)
-        stack_poke(t->x, lane, span.offset, span.size_bytes, t->effect.result.bits[lane]);
+    stack_write(t->x, t->x->mask, span.offset, span.size_bytes, &result);
 }
 
 static void store_result(Tracker *t, const Callee *callee, StackSpan pointer)
 {
     Cell cells[REGISTER_CELLS] = {};
     Cell *top = &cells[top_cell(callee->format, 0)];
-    *top = compute(t, callee);
+    Register result;
+    *top = compute(t, callee, &result);
     uint64_t addresses[WARP_LANES] = {};
     Datum data[WARP_LANES] = {};
     FOR_LANES (lane, t->x->mask) {
         addresses[lane] = stack_peek(t->x, lane, pointer.offset, pointer.size_bytes);
-        data[lane].bits = t->effect.result.bits[lane];
+        data[lane].bits = lane_element(&result, lane, float_width(callee->format), 0);
     }
     unsigned size_bytes = float_width(callee->format) / 8;
     if (memory_store(t->x, t->x->mask, addresses, size_bytes, data))

@@ -153,6 +153,22 @@ static void find_shuffle_sources(Tracker *t, Register *origins)
     memcpy(x->s, sources, sizeof sources);
 }
 
+static void shuffle_cell(Tracker *t, Cell from, const Register *origins, Cell *to)
+{
+    Shadow shadows[WARP_LANES], *places[WARP_LANES];
+    const Shadow *sources[WARP_LANES];
+    uint32_t lanes = 0;
+    for (uint32_t lane = 0; lane < WARP_LANES; lane++) {
+        uint32_t origin = origins->u32[lane] % WARP_LANES;
+        places[lane] = &shadows[lane];
+        sources[lane] = &shadows[origin];
+        lanes |= (from.lanes >> origin & 1) << lane;
+    }
+    cell_scatter(from, from.lanes, places);
+    if (lanes & t->x->mask)
+        cell_gather(to, &t->sheets, lanes & t->x->mask, sources);
+}
+
 void follow_shuffle(Tracker *t)
 {
     Register origins = {};
@@ -160,10 +176,8 @@ void follow_shuffle(Tracker *t)
     Cell cells[REGISTER_CELLS] = {};
     for (unsigned cell = 0; cell < cell_count(t->x->op->sources[0]); cell++) {
         Cell from = source_cells(t, 0)[cell];
-        FOR_LANES (lane, from.lanes ? t->x->mask : 0) {
-            Shadow shadow = cell_get(from, origins.u32[lane] % WARP_LANES);
-            cell_put(&cells[cell], &t->sheets, lane, &shadow);
-        }
+        if (from.lanes)
+            shuffle_cell(t, from, &origins, &cells[cell]);
     }
     destinations_drop(t);
     destination_take(t, 0, cells);

@@ -428,14 +428,18 @@ static ShadowElement float_element(const ShadowRun *run, const Shadow *found, Va
                                                           [VALUE_F64] = FLOAT_F64};
     ShadowElement element = {};
     if (found) {
-        Shadow shadow = *found;
-        shadow_fit(&shadow, formats[type], bits);
-        element = element_of(&shadow);
-        element.reach = shadow_reach(&shadow);
-        element.leeway = shadow_leeway(&shadow);
+        Shadow fitted;
+        if (!shadow_fits(found, formats[type], bits)) {
+            fitted = *found;
+            shadow_fit(&fitted, formats[type], bits);
+            found = &fitted;
+        }
+        element = element_of(found);
+        element.reach = shadow_reach(found);
+        element.leeway = shadow_leeway(found);
         /* What is lost by one narrow rounding is typically 0.4 of its sigma. */
-        uint32_t site = shadow.traits >> TRAIT_SITE_SHIFT;
-        if (site && fabsf(shadow.rows[ROW_LOST]) > 0.1f)
+        uint32_t site = found->traits >> TRAIT_SITE_SHIFT;
+        if (site && fabsf(found->rows[ROW_LOST]) > 0.1f)
             element.narrow_place =
                 g_hash_table_lookup(run->narrow_places, GUINT_TO_POINTER(site - 1));
     }
@@ -456,5 +460,5 @@ ShadowElement shadow_run_element(const ShadowRun *run, uint32_t buffer, size_t i
         return integer_element(ledger, index * size_bytes, size_bytes);
     const void *elements = g_bytes_get_data(run->outcome->buffers->pdata[buffer], nullptr);
     return float_element(run, ledger_find(ledger, (index + 1) * size_bytes - 1), type,
-                         value_load(type, elements, index));
+                         bits_load((const char *)elements + index * size_bytes, size_bytes));
 }

@@ -163,6 +163,41 @@ static void sheet_fill(Sheet *sheet, const Shadow *const *shadows)
     }
 }
 
+[[gnu::target_clones("default", "avx2")]]
+static void sheet_spill(const Sheet *sheet, Shadow *const *shadows)
+{
+    for (unsigned first = 0; first < WARP_LANES; first += TILE) {
+        for (unsigned row = 0; row <= ROW_COUNT - TILE; row += ROW_COUNT - TILE) {
+            Words tile[TILE];
+            for (unsigned i = 0; i < TILE; i++)
+                memcpy(&tile[i], &sheet->rows[row + i][first], sizeof *tile);
+            transpose(tile);
+            for (unsigned i = 0; i < TILE; i++)
+                memcpy(&shadows[first + i]->rows[row], &tile[i], sizeof *tile);
+        }
+        for (unsigned lane = first; lane < first + TILE; lane++) {
+            shadows[lane]->traits = sheet->traits[lane];
+            shadows[lane]->sigma = sheet->sigma[lane];
+            shadows[lane]->bits = sheet->bits[lane];
+        }
+    }
+}
+
+void cell_scatter(Cell cell, uint32_t lanes, Shadow *const *shadows)
+{
+    bool is_whole = (cell.lanes & lanes) == ALL_LANES;
+    for (unsigned lane = 0; lane < WARP_LANES && is_whole; lane++)
+        is_whole = shadows[lane];
+    if (is_whole)
+        sheet_spill(cell.sheet, shadows);
+    FOR_LANES (lane, is_whole ? 0 : lanes) {
+        if (shadows[lane] && cell.lanes >> lane & 1)
+            *shadows[lane] = sheet_get(cell.sheet, lane);
+        else if (shadows[lane])
+            shadows[lane]->sigma = 0;
+    }
+}
+
 void cell_gather(Cell *cell, SheetPool *pool, uint32_t lanes, const Shadow **shadows)
 {
     bool fills = !cell->sheet && (unsigned)__builtin_popcount(lanes) > TILE;
@@ -178,7 +213,7 @@ void cell_gather(Cell *cell, SheetPool *pool, uint32_t lanes, const Shadow **sha
 void shadow_fit(Shadow *shadow, FloatFormat format, uint64_t bits)
 {
     FloatFormat made_as = shadow->traits & TRAIT_FORMAT;
-    if (shadow->sigma == 0 || (shadow->bits == bits && made_as == format))
+    if (shadow->sigma == 0 || shadow_fits(shadow, format, bits))
         return;
     double old = float_to_double(made_as, shadow->bits), now = float_to_double(format, bits);
     if (!signbit(old) != !signbit(now))

@@ -139,6 +139,14 @@ void cell_put(Cell *cell, SheetPool *pool, uint32_t lane, const Shadow *shadow);
  */
 void cell_gather(Cell *cell, SheetPool *pool, uint32_t lanes, const Shadow **shadows);
 
+/* Sets each shadow that is not null from its lane, in rising order. */
+void cell_scatter(Cell cell, uint32_t lanes, Shadow *const *shadows);
+
+static inline bool shadow_fits(const Shadow *shadow, FloatFormat format, uint64_t bits)
+{
+    return shadow->bits == bits && (shadow->traits & TRAIT_FORMAT) == format;
+}
+
 /* Adapts a shadow to the float that is found in its place, which may have been negated, or changed
  * by integer instructions. */
 void shadow_fit(Shadow *shadow, FloatFormat format, uint64_t bits);
@@ -161,7 +169,8 @@ static inline double shadow_reach(const Shadow *shadow)
  * is for second-order terms in 16-bit floats. */
 static inline double shadow_leeway(const Shadow *shadow)
 {
-    return fmin(shadow_reach(shadow), fabs(shadow->sigma) * shadow->rows[ROW_FREE] * 1.1);
+    double reach = shadow_reach(shadow), free = fabs(shadow->sigma) * shadow->rows[ROW_FREE] * 1.1;
+    return free < reach ? free : reach;
 }
 
 /* Half the gap between floats at 1: the largest relative error of rounding to nearest. */

@@ -1,20 +1,6 @@
-/* Where shadows wait: cells for registers and stacks, which belong to one warp, and ledgers of
- * single shadows for shared and global memory. All of it is allocated on the first store. */
+/* Where shadows wait: cells for registers and stacks, which belong to one warp, and ledgers for
+ * shared and global memory. All of it is allocated on the first store. */
 #include "reference/emulator/shadow/tracker.h"
-
-enum {
-    CHUNK_ENTRIES = 256,
-    CHUNK_BYTES = CHUNK_ENTRIES * 8,
-};
-
-/* Each of the four cells of an aligned eight bytes has its own plane, so that an array of doubles
- * fills one and leaves three unallocated. Blocks on other threads add chunks at any time. */
-struct Ledger {
-    size_t chunk_count;
-    unsigned planes_in_use;
-    uint64_t version; /* it changes with any entry */
-    Shadow *chunks[][REGISTER_CELLS];
-};
 
 FrameCells *frame_cells_start(Tracker *t)
 {
@@ -158,51 +144,6 @@ void stack_cells_trim(Tracker *t)
         end = warp->stack[i].lanes ? i + 1 : end;
     }
     warp->count = end;
-}
-
-static Ledger *ledger_new(uint64_t size_bytes)
-{
-    size_t chunk_count = size_bytes / CHUNK_BYTES + 1;
-    Ledger *ledger = g_malloc0(sizeof *ledger + chunk_count * sizeof *ledger->chunks);
-    ledger->chunk_count = chunk_count;
-    return ledger;
-}
-
-void ledger_free(Ledger *ledger)
-{
-    for (size_t chunk = 0; ledger && chunk < ledger->chunk_count; chunk++) {
-        for (unsigned plane = 0; plane < REGISTER_CELLS; plane++)
-            g_free(ledger->chunks[chunk][plane]);
-    }
-    g_free(ledger);
-}
-
-static inline Shadow *ledger_entry(Ledger *ledger, uint64_t offset, bool create)
-{
-    if (offset / CHUNK_BYTES >= ledger->chunk_count)
-        return nullptr;
-    unsigned plane = offset / 2 % REGISTER_CELLS;
-    Shadow **place = &ledger->chunks[offset / CHUNK_BYTES][plane];
-    Shadow *chunk = g_atomic_pointer_get(place);
-    if (!chunk && create) {
-        chunk = g_new0(Shadow, CHUNK_ENTRIES);
-        g_atomic_int_or(&ledger->planes_in_use, 1u << plane);
-        if (!g_atomic_pointer_compare_and_exchange(place, nullptr, chunk))
-            g_free(chunk);
-        chunk = g_atomic_pointer_get(place);
-    }
-    return chunk ? &chunk[offset / 8 % CHUNK_ENTRIES] : nullptr;
-}
-
-static void ledger_touch(Ledger *ledger)
-{
-    __atomic_fetch_add(&ledger->version, 1, __ATOMIC_RELAXED);
-}
-
-const Shadow *ledger_find(const Ledger *ledger, uint64_t offset)
-{
-    const Shadow *entry = ledger ? ledger_entry((Ledger *)ledger, offset, false) : nullptr;
-    return entry && entry->sigma != 0 ? entry : nullptr;
 }
 
 static Ledger *ledger_of(Tracker *t, Place place)
@@ -375,15 +316,13 @@ void storage_load(Tracker *t, uint32_t lanes, const uint64_t *addresses, unsigne
 static void ledger_store(const Group *group, const uint64_t *addresses, unsigned offset, Cell cell)
 {
     ledger_touch(group->ledger);
+    Shadow *entries[WARP_LANES];
     FOR_LANES (lane, group->lanes) {
         bool has_shadow = cell.lanes >> lane & 1;
-        Shadow *entry =
+        entries[lane] =
             ledger_entry(group->ledger, addresses[lane] - group->base + offset, has_shadow);
-        if (entry && has_shadow)
-            *entry = cell_get(cell, lane);
-        else if (entry)
-            entry->sigma = 0;
     }
+    cell_scatter(cell, group->lanes, entries);
 }
 
 void storage_store(Tracker *t, uint32_t lanes, const uint64_t *addresses, unsigned offset,

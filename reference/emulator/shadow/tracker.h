@@ -4,12 +4,10 @@
 #include "reference/emulator/float_op.h"
 #include "reference/emulator/machine.h"
 #include "reference/emulator/observer.h"
+#include "reference/emulator/shadow/ledger.h"
 #include "reference/emulator/shadow/shadow.h"
 #include "reference/emulator/shadow/sheet.h"
 #include "reference/emulator/simd.h"
-
-/* The shadows of one region of global or shared memory. */
-typedef struct Ledger Ledger;
 
 struct ShadowRun {
     const Workload *workload;
@@ -281,9 +279,6 @@ bool storage_is_exact(Tracker *t, uint64_t address);
 Shadow *storage_entry(Tracker *t, uint64_t address, bool create);
 
 void storage_end_block(Tracker *t);
-
-const Shadow *ledger_find(const Ledger *ledger, uint64_t offset);
-void ledger_free(Ledger *ledger);
 
 /* effect.c: from operands and an effect to the result's shadows. */
 
