@@ -24,11 +24,6 @@ static bool is_same(Slot a, Slot b)
     return a.bank == b.bank && a.offset == b.offset;
 }
 
-static bool is_temporary(const Function *function, Slot slot)
-{
-    return slot.bank == BANK_FRAME && slot_index(slot) >= function->lasting_registers;
-}
-
 static bool adds_to(const Op *op, Slot source)
 {
     return strcmp(op->opcode, "add.s64") == 0 && op->path <= PATH_LANEWISE &&
@@ -69,7 +64,7 @@ const Op *copy_loop_find(const Function *function, const Op *branch)
     if (!adds_to(&loop[FROM], counter) || !adds_to(&loop[TO], counter) ||
         !adds_to(step, step->quick[2]) || !moves_byte_at(&loop[LOAD], &loop[FROM]) ||
         !moves_byte_at(&loop[STORE], &loop[TO]) || loop[LOAD].destination_count != 1 ||
-        loop[STORE].destination_count != 0 || !is_temporary(function, loop[LOAD].quick[0]) ||
+        loop[STORE].destination_count != 0 || !slot_is_temporary(function, loop[LOAD].quick[0]) ||
         !is_same(loop[STORE].quick[2], loop[LOAD].quick[0]) ||
         is_same(loop[FROM].quick[0], counter) || is_same(loop[TO].quick[0], counter) ||
         strcmp(compare->opcode, "setp.lt.u64") != 0 || compare->path > PATH_LANEWISE ||
@@ -78,7 +73,7 @@ const Op *copy_loop_find(const Function *function, const Op *branch)
     const Slot fixed[] = {loop[FROM].quick[1], loop[TO].quick[1], step->quick[2],
                           compare->quick[2]};
     for (size_t i = 0; i < G_N_ELEMENTS(fixed); i++) {
-        if (is_temporary(function, fixed[i]) || is_same(fixed[i], counter) ||
+        if (slot_is_temporary(function, fixed[i]) || is_same(fixed[i], counter) ||
             is_same(fixed[i], next) || is_same(fixed[i], carried))
             return nullptr;
     }

@@ -9,6 +9,8 @@
 #include "reference/emulator/program.h"
 #include "reference/emulator/race.h"
 
+constexpr size_t HUGE_PAGE_BYTES = 2 << 20;
+
 enum {
     BLOCK_THREAD_LIMIT = 1024,
     WORD_BYTES = 4,

@@ -91,6 +91,12 @@ struct Function {
     bool polls_global; /* it may wait for, or race in order with, another block */
 };
 
+/* Whether it is a register that lives within one basic block. */
+static inline bool slot_is_temporary(const Function *function, Slot slot)
+{
+    return slot.bank == BANK_FRAME && slot_index(slot) >= function->lasting_registers;
+}
+
 /* Op.mode of a FORM_CONTROL op. */
 typedef enum {
     CONTROL_BRANCH,

@@ -4,8 +4,6 @@
 
 #include "reference/emulator/machine.h"
 
-static constexpr size_t HUGE_PAGE_BYTES = 2 << 20;
-
 bool region_init(Region *region, const char *name, uint64_t size_bytes, bool has_marks)
 {
     *region = (Region){.name = name,

@@ -8,10 +8,7 @@ ALWAYS_INLINE void load_values(Operand *operand, const Register *reg, unsigned e
         memcpy(operand->bits, reg->u64, sizeof operand->bits);
         memcpy(operand->value, reg->f64, sizeof operand->value);
     } else if (operand->format == FLOAT_F32 || operand->format == FLOAT_TF32) {
-        EACH_LANE (lane) {
-            operand->bits[lane] = reg->u32[lane];
-            operand->value[lane] = reg->f32[lane];
-        }
+        operand_load_singles(operand, reg);
     } else if (operand->format == FLOAT_F16 || operand->format == FLOAT_BF16) {
         bool is_f16 = operand->format == FLOAT_F16;
         EACH_LANE (lane) {

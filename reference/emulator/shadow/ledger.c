@@ -5,8 +5,9 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "reference/emulator/machine.h"
+
 enum {
-    HUGE_PAGE_BYTES = 2 << 20,
     SMALL_SLABS = 64, /* of one chunk each, before the first of a huge page */
 };
 

@@ -265,10 +265,7 @@ ALWAYS_INLINE View view_of(const Register *reg, FloatFormat format, Operand *spa
 {
     if (format == FLOAT_F64)
         return (View){reg->f64, reg->u64};
-    EACH_LANE (lane) {
-        spare->bits[lane] = reg->u32[lane];
-        spare->value[lane] = reg->f32[lane];
-    }
+    operand_load_singles(spare, reg);
     return (View){spare->value, spare->bits};
 }
 

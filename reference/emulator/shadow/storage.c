@@ -86,8 +86,7 @@ void destination_copy(Tracker *t, unsigned index, const Cell *cells, unsigned co
     for (unsigned cell = 0; cell < count; cell++)
         offered |= (unsigned)((cells[cell].lanes & mask) != 0) << cell;
     /* Nothing reads the other lanes of a temporary, and to keep them would take a blend. */
-    bool is_temporary =
-        op->path <= PATH_EFFECT && slot_index(slot) >= t->x->frame->function->lasting_registers;
+    bool is_temporary = op->path <= PATH_EFFECT && slot_is_temporary(t->x->frame->function, slot);
     uint32_t lanes = is_temporary ? ALL_LANES : mask;
     unsigned held = offered;
     FOR_LANES (cell, offered)
@@ -189,17 +188,6 @@ TRACKER_VECTORISED(find_lanes_within,
     *lanes &= (uint32_t)within;
 }
 
-TRACKER_VECTORISED(find_lanes_at,
-                   ([[maybe_unused]] Tracker * t, const uint64_t *addresses, uint64_t address,
-                    uint32_t *lanes),
-                   (t, addresses, address, lanes))
-{
-    uint64_t there = 0;
-    EACH_LANE (lane)
-        there |= lane_if(lane, addresses[lane] == address);
-    *lanes &= (uint32_t)there;
-}
-
 const Cell *storage_on_stack(Tracker *t, unsigned size_bytes)
 {
     const Exec *x = t->x;
@@ -208,7 +196,7 @@ const Cell *storage_on_stack(Tracker *t, unsigned size_bytes)
     uint64_t offset = address - (space_window(PTX_LOCAL) + STACK_START);
     if (offset >= STACK_LIMIT_BYTES)
         return nullptr;
-    find_lanes_at(t, x->address, address, &lanes);
+    find_lanes_within(t, x->address, address, 1, &lanes);
     return lanes == x->mask ? stack_cells(t, offset, size_bytes / 2) : nullptr;
 }
 
@@ -226,7 +214,7 @@ static Group next_group(Tracker *t, uint32_t *lanes, const uint64_t *addresses, 
     Group group = {.lanes = *lanes, .place = memory_place(t->x, addresses[first] + offset)};
     group.base = addresses[first] - group.place.offset;
     if (group.place.space == PTX_LOCAL) {
-        find_lanes_at(t, addresses, addresses[first], &group.lanes);
+        find_lanes_within(t, addresses, addresses[first], 1, &group.lanes);
     } else {
         find_lanes_within(t, addresses, group.base, group.place.size_bytes, &group.lanes);
         group.ledger = ledger_of(t, group.place);

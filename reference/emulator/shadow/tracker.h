@@ -116,8 +116,9 @@ typedef struct {
     uint8_t leanings[WARP_LANES]; /* decisions that each thread has had pushed */
 } WarpCells;
 
-/* The body that follows is compiled for each Isa, and sees `t` and the constant `isa`. */
 #define UNPACK(...) __VA_ARGS__
+
+/* The body that follows is compiled for each Isa, and sees `t` and the constant `isa`. */
 #define TRACKER_VECTORISED(name, parameters, arguments)                                            \
     ALWAYS_INLINE void name##_body(Isa isa, UNPACK parameters);                                    \
     TARGET_AVX2 static void name##_avx2 parameters                                                 \
@@ -182,6 +183,15 @@ ALWAYS_INLINE uint64_t unusual_lanes(const double *values, double least)
     return lanes;
 }
 
+/* Only the values and their bits. */
+ALWAYS_INLINE void operand_load_singles(Operand *operand, const Register *reg)
+{
+    EACH_LANE (lane) {
+        operand->bits[lane] = reg->u32[lane];
+        operand->value[lane] = reg->f32[lane];
+    }
+}
+
 static inline unsigned top_cell(FloatFormat format, unsigned element)
 {
     return (float_width(format) * (element + 1) - 1) / CELL_BITS;
@@ -227,7 +237,7 @@ void destination_take(Tracker *t, unsigned index, Cell *cells);
 /* The same for the first destination, and its only cell with shadows. */
 void destination_set(Tracker *t, unsigned place, Cell cell);
 
-/* The same, but copies `count` of them, and empties the rest of the destination. */
+/* As destination_take, but copies `count` of them, and empties the rest of the destination. */
 void destination_copy(Tracker *t, unsigned index, const Cell *cells, unsigned count);
 
 static inline void destinations_drop(Tracker *t)
