@@ -116,6 +116,9 @@ static uint32_t find_nth_bit(Exec *x, uint32_t lane, uint32_t mask, uint32_t bas
         x->raised[TAINT_UNDEFINED] |= 1u << lane;
         return UINT32_MAX;
     }
+    /* The manual takes the offset's magnitude, and on a GPU that overflows. */
+    if (offset == INT32_MIN)
+        x->raised[TAINT_CHOICE] |= 1u << lane;
     if (offset == 0)
         return mask >> base & 1 ? base : UINT32_MAX;
     int64_t left = ABS(offset);

@@ -279,6 +279,16 @@ Test(integers, a_wide_field_past_255_is_a_choice)
     }
 }
 
+Test(integers, a_search_by_the_least_integer_is_a_choice)
+{
+    for (int is_least = 0; is_least < 2; is_least++) {
+        g_autoptr(Outcome) outcome =
+            run(is_least ? "fns.b32 %r, 5, 2, 0x80000000;" : "fns.b32 %r, 5, 2, 0x80000001;");
+        const uint8_t *flags = g_bytes_get_data(outcome->flags->pdata[0], nullptr);
+        cr_expect_eq(*flags & ELEMENT_CHOICE, is_least ? ELEMENT_CHOICE : 0);
+    }
+}
+
 Test(integers, a_signed_result_that_does_not_fit_is_noted)
 {
     static const Case cases[] = {
