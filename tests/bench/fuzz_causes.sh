@@ -9,10 +9,13 @@ keep=${KEEP:+$(realpath "$KEEP")}
 [[ -z $keep ]] || { mkdir -p "$keep" && cd "$keep"; }
 
 "$diffkern" fuzz --target ptxas --json "$@" >result.json || (($? == 1))
-# A hang of ptxas is a time-out here.
+# Only ptxas gets a time limit, so that a slow start of the GPU is never taken for its hang.
+printf '#!/bin/sh\nexec timeout 6 %q "$@"\n' "${PTXAS:-${CUDA_HOME:-/usr/local/cuda}/bin/ptxas}" >ptxas
+chmod +x ptxas
+export PTXAS=$PWD/ptxas
 # shellcheck disable=SC2016 # the inner shell expands these
 python3 -c 'import json; [print(f["id"]) for f in json.load(open("result.json"))["findings"]]' |
     xargs -r -P "$(nproc)" -n 1 sh -c \
-        '"$diffkern" repro "$0" -o "bug$0" >/dev/null && timeout 6 "bug$0/run.sh" >"bug$0.txt" 2>&1
+        '"$diffkern" repro "$0" -o "bug$0" >/dev/null && "bug$0/run.sh" >"bug$0.txt" 2>&1
          echo "status $?" >>"bug$0.txt"'
 python3 "$root/tests/bench/fuzz_causes.py"
