@@ -176,8 +176,8 @@ static const char *name_cause(const Causes *causes, const Exemplar *exemplar)
 static bool belongs_to(const FuzzCause *cause, const Exemplar *exemplar)
 {
     const Exemplar *first = cause->exemplars->pdata[0];
-    if (!first->recurs || !exemplar->recurs ||
-        (cause->dismissal && exemplar->verdict != VERDICT_UNSUPPORTED))
+    if (first->recurs != exemplar->recurs ||
+        (cause->dismissal && exemplar->recurs && exemplar->verdict != VERDICT_UNSUPPORTED))
         return false;
     return have_one_cause(first, exemplar) ||
            (first->generator == exemplar->generator && g_str_equal(first->text, exemplar->text));

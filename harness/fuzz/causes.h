@@ -12,7 +12,7 @@ typedef struct {
     FuzzTraits traits;
     Verdict verdict;
     GPtrArray *tools;         /* as causes_tool gives them: those under which it fails, in order */
-    bool recurs;              /* when it is tried alone; if not, it joins no cause */
+    bool recurs;              /* when it is tried alone; if not, it joins only its like */
     bool joins_on_one_family; /* as its generator says */
     char *text;
     double seconds; /* that its reduction took */

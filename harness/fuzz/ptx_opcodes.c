@@ -46,13 +46,15 @@ static const struct {
     /* The manual is silent on the least integer, and LLVM's NVPTX back end takes it for poison. */
     {"abs.s*", 0, UINT64_MAX, 1},
     {"fns.*", 1, 31, 0},
+    {"fns.*", 2, UINT64_MAX, 1}, /* the least integer has no magnitude */
     {"bfe.*", 1, 0xff, 0},
     {"bfe.* bfi.*", 2, 0xff, 0},
     {"bfi.*", 3, 0xff, 0},
     {"shfl.sync.*", 2, 0x1f1f, 0},
 };
 
-/* The first that matches. Any other opcode is in a family named for its mnemonic. */
+/* The first that matches. Any other opcode is in a family named for its mnemonic. A family holds
+ * what an optimiser treats alike, and each of its rows is drawn as often as a whole family. */
 static const struct {
     const char *patterns;
     bool is_float;
@@ -60,17 +62,22 @@ static const struct {
 } families[] = {
     {"mov.*", true, {"mov", true}},
     {"selp.*", true, {"selp", true}},
-    {"slct.*", true, {"slct", false}},
+    {"*f16x2", true, {"f16x2", false}},
+    {"cvt.f16.f16 cvt.bf16.bf16 cvt.f32.f32 cvt.ftz.f32.f32 cvt.f64.f64 neg.* abs.*",
+     true,
+     {"fsign", true}},
     {"cvt*.[us][0-9]*", true, {"cvt.int.float", false}},
     {"cvt.*", true, {"cvt.float", false}},
-    {"neg.* abs.*", true, {"fsign", true}},
     {"add.* sub.*", true, {"fadd", false}},
     {"mul.*", true, {"fmul", false}},
     {"fma.* mad.*", true, {"fma", false}},
     {"div.* rcp.* sqrt.*", true, {"fdiv", false}},
     {"min.* max.*", true, {"fminmax", false}},
     {"set.*.[bus][0-9][0-9]", true, {"set", false}},
-    {"set.* setp.*", true, {"fcompare", false}},
+    {"set.*", true, {"set", false}},
+    {"setp.*", true, {"fcompare", false}},
+    {"testp.*", true, {"fcompare", false}},
+    {"slct.*.f32", true, {"fcompare", false}},
 
     {"*.cc.* addc.* subc.* madc.*", false, {"carry", false}},
     {"add.sat.* sub.sat.*", false, {"add.sat", false}},
@@ -82,6 +89,7 @@ static const struct {
     {"mov.*", false, {"mov", true}},
     {"cvt.pack.*", false, {"cvt.pack", false}},
     {"cvt.sat.*", false, {"cvt.sat", false}},
+    {"cvt.s8.* cvt.*.s8", false, {"cvt.s8", false}},
     {"cvt.*", false, {"cvt", true}},
     {"mul.lo.* mad.lo.*", false, {"mul", false}},
     {"mul.hi.* mad.hi.*", false, {"mul.hi", false}},
@@ -105,13 +113,18 @@ static G_GNUC_PRINTF(2, 3) const char *keep_text(Opcodes *opcodes, const char *f
     return g_string_chunk_insert_const(opcodes->strings, text);
 }
 
-static FuzzOperation find_family(Opcodes *opcodes, const char *name, const FormMatch *match)
+static void find_family(Opcodes *opcodes, const FormMatch *match, Opcode *opcode)
 {
+    const char *name = opcode->name;
     bool is_float = ptx_types[match->type[0]].is_float || ptx_types[match->type[1]].is_float;
-    for (size_t i = 0; i < G_N_ELEMENTS(families); i++)
-        if (families[i].is_float == is_float && matches(families[i].patterns, name))
-            return families[i].operation;
-    return (FuzzOperation){keep_text(opcodes, "%.*s", (int)strcspn(name, "."), name), false};
+    for (size_t i = 0; i < G_N_ELEMENTS(families); i++) {
+        if (families[i].is_float == is_float && matches(families[i].patterns, name)) {
+            opcode->operation = families[i].operation;
+            opcode->row = families[i].patterns;
+            return;
+        }
+    }
+    opcode->operation.family = keep_text(opcodes, "%.*s", (int)strcspn(name, "."), name);
 }
 
 static void join_family(GPtrArray *list, Opcode *opcode)
@@ -119,7 +132,8 @@ static void join_family(GPtrArray *list, Opcode *opcode)
     for (guint i = 0; i < list->len; i++) {
         GPtrArray *members = list->pdata[i];
         const Opcode *first = members->pdata[0];
-        if (strcmp(first->operation.family, opcode->operation.family) == 0) {
+        if (g_str_equal(first->operation.family, opcode->operation.family) &&
+            g_strcmp0(first->row, opcode->row) == 0) {
             g_ptr_array_add(members, opcode);
             return;
         }
@@ -253,7 +267,7 @@ static void add_instruction(Opcodes *opcodes, const char *name, const FormMatch 
         !restrict_sources(form, &opcode))
         return;
     opcode.text = keep_text(opcodes, "%s;", text->str);
-    opcode.operation = find_family(opcodes, name, match);
+    find_family(opcodes, match, &opcode);
     const char *alias = opcode.name;
     if (g_str_has_prefix(name, "mov.b") && opcode.destination_count != opcode.source_count)
         alias = keep_text(opcodes, "%spack%s", opcode.source_count == 1 ? "un" : "", name + 3);

@@ -46,6 +46,7 @@ typedef struct {
      * 32-bit register. */
     const char *text;
     FuzzOperation operation;
+    const char *row; /* of its family, or null. The opcodes of one row are drawn together */
     OpcodeRole role;
     CarryKind reads_carry;
     CarryKind writes_carry;

@@ -239,11 +239,14 @@ void ptx_sketch_print(const PtxSketch *sketch, const char *name, GString *text)
     g_string_append(g_string_append(text, body->str), "\tret;\n}\n");
 }
 
-static void describe_link(FuzzTraits *traits, const char *producer, FuzzOperation consumer)
+/* Nothing is folded into a memory access or a warp operation. */
+static void describe_link(FuzzTraits *traits, const char *producer, const Opcode *consumer)
 {
-    fuzz_traits_link(traits, producer, consumer.family);
-    if (!consumer.is_plain && (g_str_equal(producer, "add") || g_str_equal(producer, "fsign")))
-        fuzz_traits_fold(traits, producer, consumer.family);
+    const char *family = consumer->operation.family;
+    fuzz_traits_link(traits, producer, family);
+    if (!consumer->operation.is_plain && consumer->role == ROLE_INSTRUCTION &&
+        (g_str_equal(producer, "add") || g_str_equal(producer, "fsign")))
+        fuzz_traits_fold(traits, producer, family);
 }
 
 void ptx_sketch_describe(const PtxSketch *sketch, FuzzTraits *traits)
@@ -256,7 +259,7 @@ void ptx_sketch_describe(const PtxSketch *sketch, FuzzTraits *traits)
             fuzz_traits_add(traits, opcode->operation, opcode->name);
             for (unsigned i = 0; i < opcode->source_count; i++)
                 if (producers[node->sources[i].reg])
-                    describe_link(traits, producers[node->sources[i].reg], opcode->operation);
+                    describe_link(traits, producers[node->sources[i].reg], opcode);
         }
         if (node->guard)
             fuzz_traits_link(traits, "guard", family);

@@ -237,9 +237,11 @@ static bool pursue(Screen *screen, const Rig *rig, const Subject *original, cons
         return false;
     exemplar->seconds = seconds;
     FuzzCause *cause = causes_add(screen->result->causes, exemplar);
-    if (!exemplar->recurs)
+    if (cause && exemplar->recurs)
+        return file_cause(screen, rig, subject, cause, detail, error);
+    if (cause)
         causes_dismiss(screen->result->causes, cause, detail);
-    return !cause || !exemplar->recurs || file_cause(screen, rig, subject, cause, detail, error);
+    return true;
 }
 
 /* The newest tool comes first, and each other tool that its cause does not explain follows. */

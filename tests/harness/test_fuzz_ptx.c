@@ -133,7 +133,7 @@ Test(fuzz_ptx, shrunk_programs_are_lighter_and_well_defined)
     }
 }
 
-static bool is_new_cause(Causes *causes, Verdict verdict, const char *first, const char *second)
+static Exemplar *exemplar_of(Verdict verdict, const char *first, const char *second)
 {
     Exemplar *exemplar = g_new(Exemplar, 1);
     *exemplar = (Exemplar){.generator = generator->name,
@@ -146,7 +146,12 @@ static bool is_new_cause(Causes *causes, Verdict verdict, const char *first, con
     fuzz_traits_init(&exemplar->traits);
     fuzz_traits_add(&exemplar->traits, opcodes_find(opcodes, "%s", first)->operation, first);
     fuzz_traits_add(&exemplar->traits, opcodes_find(opcodes, "%s", second)->operation, second);
-    return causes_add(causes, exemplar) != nullptr;
+    return exemplar;
+}
+
+static bool is_new_cause(Causes *causes, Verdict verdict, const char *first, const char *second)
+{
+    return causes_add(causes, exemplar_of(verdict, first, second)) != nullptr;
 }
 
 Test(fuzz_ptx, programs_that_share_a_telling_operation_have_one_cause)
@@ -159,6 +164,35 @@ Test(fuzz_ptx, programs_that_share_a_telling_operation_have_one_cause)
     cr_assert_not(is_new_cause(causes, VERDICT_COMPILE_ERROR, "popc.b32", "brev.b32"), "same text");
     cr_assert(is_new_cause(causes, VERDICT_MISMATCH, "prmt.b32", "xor.b32"));
     cr_assert(is_new_cause(causes, VERDICT_MISMATCH, "cnot.b32", "xor.b32"), "xor is glue");
+    causes_free(causes);
+}
+
+Test(fuzz_ptx, opcodes_that_an_optimiser_treats_alike_have_one_cause)
+{
+    static const char *const pairs[][2] = {{"setp.gt.f32", "slct.b32.f32"},
+                                           {"max.f16x2", "mul.rn.bf16x2"},
+                                           {"set.ne.u32.b32", "set.gt.u16.f16"},
+                                           {"cvt.s8.u32", "cvt.u16.s8"}};
+    Causes *causes = causes_new();
+    for (size_t i = 0; i < G_N_ELEMENTS(pairs); i++) {
+        cr_assert(is_new_cause(causes, VERDICT_MISMATCH, pairs[i][0], "xor.b32"));
+        cr_assert_not(is_new_cause(causes, VERDICT_MISMATCH, pairs[i][1], "popc.b32"));
+    }
+    causes_free(causes);
+}
+
+Test(fuzz_ptx, failures_that_do_not_recur_join_only_each_other)
+{
+    Causes *causes = causes_new();
+    for (int i = 0; i < 2; i++) {
+        Exemplar *passing = exemplar_of(VERDICT_MISMATCH, "popc.b32", i ? "clz.b32" : "brev.b32");
+        passing->recurs = false;
+        FuzzCause *cause = causes_add(causes, passing);
+        cr_assert_eq(cause != nullptr, i == 0);
+        if (cause)
+            causes_dismiss(causes, cause, "it did not recur");
+    }
+    cr_assert(is_new_cause(causes, VERDICT_MISMATCH, "popc.b32", "brev.b32"));
     causes_free(causes);
 }
 
