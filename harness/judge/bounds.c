@@ -123,8 +123,9 @@ Standing bounds_standing(const OutputBounds *output, const Reference *reference,
         return STANDING_UNSURE;
     double distance = column_distance(column, &reference->nearest, index);
     double reach = bounds_reach(output, index);
+    Standing best = marks & MARK_STRAYS ? STANDING_ROUGH : STANDING_CLOSE;
     if (value_is_float(column->type) && distance <= 2 * reach)
-        return marks & MARK_STRAYS ? STANDING_ROUGH : STANDING_CLOSE;
+        return best;
     /* Here the reference's spread may be the jump that a flip makes, which measures no error. */
     if (marks & (MARK_FLIPS | MARK_REF_FLIPS))
         return STANDING_UNSURE;
@@ -133,7 +134,7 @@ Standing bounds_standing(const OutputBounds *output, const Reference *reference,
         if (says_nothing(output, index, distance) || isinf(allowance))
             return STANDING_UNSURE;
         double likely = 2 * reach + reference_likely_error(reference, index, reach);
-        return distance > likely || marks & MARK_STRAYS ? STANDING_ROUGH : STANDING_CLOSE;
+        return distance > likely ? STANDING_ROUGH : best;
     }
     if (!value_is_float(column->type) && distance <= reference_spread(reference, index))
         return STANDING_UNSURE;

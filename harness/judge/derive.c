@@ -99,16 +99,6 @@ static uint8_t marks_of(const ShadowElement *element, bool is_float)
                      (element->narrow_place ? MARK_NARROW : 0));
 }
 
-static bool strays(const OutputBounds *output, const Reference *reference, size_t index,
-                   double likely_reach)
-{
-    if (likely_reach == 0 || !reference->nearest.bits)
-        return false;
-    double error = fmin(reference_likely_error(reference, index, likely_reach),
-                        2 * reference_spread(reference, index));
-    return column_distance(&output->donor, &reference->nearest, index) > likely_reach + error;
-}
-
 /* Whether every correct build does the donor's operations on the same values, but for rounding. */
 static bool has_one_course(ShadowEvents events, FpMode fp)
 {
@@ -126,9 +116,6 @@ static Bounds *bounds_of_run(const ShadowRun *run, const Trial *trial, FpMode fp
         bool is_float = value_is_float(output->donor.type);
         bool has_leeways =
             is_float && !expected->unordered && has_one_course(shadow_run_events(run), fp);
-        g_auto(Reference) reference = {};
-        if (is_float && !expected->unordered)
-            reference = reference_new(trial->workload->buffers->pdata[expected->buffer], expected);
         for (size_t i = 0; i < output->donor.count; i++) {
             ShadowElement element = shadow_run_element(run, expected->buffer, i);
             if (!element.is_rounded)
@@ -137,8 +124,6 @@ static Bounds *bounds_of_run(const ShadowRun *run, const Trial *trial, FpMode fp
             if (has_leeways)
                 bounds_set_leeway(output, i, element.leeway);
             output->marks[i] = marks_of(&element, is_float);
-            if (strays(output, &reference, i, element.likely_reach))
-                output->marks[i] |= MARK_STRAYS;
             if (element.narrow_place && !bounds->narrow_place && !expected->tolerance.stated)
                 bounds->narrow_place = g_strdup(element.narrow_place);
         }
@@ -146,6 +131,24 @@ static Bounds *bounds_of_run(const ShadowRun *run, const Trial *trial, FpMode fp
             sort_output(output);
     }
     return bounds;
+}
+
+static void mark_strays(OutputBounds *output, const ShadowRun *run, const Trial *trial,
+                        const Expected *expected)
+{
+    if (!value_is_float(output->donor.type) || expected->unordered || !expected->bits ||
+        g_bytes_equal(expected->bits, output->donor.bits))
+        return;
+    g_auto(Reference) reference =
+        reference_new(trial->workload->buffers->pdata[expected->buffer], expected);
+    for (size_t i = 0; i < output->donor.count; i++) {
+        if (column_same(&output->donor, &reference.nearest, i))
+            continue;
+        double likely = shadow_run_element(run, expected->buffer, i).likely_reach;
+        if (likely != 0 && column_distance(&output->donor, &reference.nearest, i) >
+                               likely + reference_likely_error(&reference, i, likely))
+            output->marks[i] |= MARK_STRAYS;
+    }
 }
 
 static ShadowRun *run_donor(const Donor *donor, Lean lean, uint64_t lean_seed)
@@ -291,6 +294,8 @@ Bounds *bounds_derive(const EmuProgram *donor, GHashTable *symbols, const Trial 
         return nullptr;
     }
     Bounds *bounds = bounds_of_run(run, trial, fp);
+    for (size_t i = 0; i < bounds->output_count; i++)
+        mark_strays(&bounds->outputs[i], run, trial, expected_of(trial, i));
     ShadowEvents events = shadow_run_events(run);
     g_clear_pointer(&run, shadow_run_free);
     explore_flips(bounds, &build, events);

@@ -70,6 +70,7 @@ double reference_spread(const Reference *reference, size_t index)
 double reference_likely_error(const Reference *reference, size_t index, double step)
 {
     double spread = reference_spread(reference, index);
-    return SKEW_FACTOR * fmax(skew(reference, index), reference->usual_skew * spread) +
-           2 * sqrt(spread) * sqrt(step);
+    double error = SKEW_FACTOR * fmax(skew(reference, index), reference->usual_skew * spread) +
+                   2 * sqrt(spread) * sqrt(step);
+    return fmin(error, 2 * spread);
 }
