@@ -1,8 +1,5 @@
 /* From an execution to a verdict, with the evidence that blame needs. */
-#include <math.h>
-
 #include "harness/engine/session.h"
-#include "harness/judge/column.h"
 
 typedef struct {
     Sample *sample;
@@ -51,25 +48,6 @@ static bool lacks_reference(const Trial *trial)
             return false;
     }
     return true;
-}
-
-/* For a pass that compared no number. */
-static unsigned emptiness_flags(const Trial *trial, const Outcome *outcome)
-{
-    unsigned flags = output_elements(trial) > 0 ? CELL_WRITES_NOTHING : 0;
-    for (guint i = 0; i < trial->outputs->len; i++) {
-        uint32_t buffer = g_array_index(trial->outputs, Expected, i).buffer;
-        g_auto(Column) column =
-            column_new(trial->workload->buffers->pdata[buffer], outcome->buffers->pdata[buffer]);
-        for (size_t element = 0; element < column.count; element++) {
-            if (column.bits && !column_is_written(&column, element))
-                continue;
-            if (!column.bits || !isnan(column_number(&column, element)))
-                return 0;
-            flags = CELL_WRITES_NANS;
-        }
-    }
-    return flags;
 }
 
 static const Expected *wrong_output(const Trial *trial, const Mismatch *mismatch)
@@ -150,7 +128,7 @@ static void *rule(void *context, GError **error)
         return nullptr;
     judge(hearing, trial, donor, ruling);
     if (ruling->verdict == VERDICT_PASS)
-        ruling->flags |= emptiness_flags(trial, outcome);
+        ruling->flags |= judge_emptiness(trial, outcome);
     return g_steal_pointer(&ruling);
 }
 

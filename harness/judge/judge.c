@@ -508,3 +508,23 @@ bool judge_references_differ(const Trial *a, const Trial *b, const Bounds *bound
     }
     return false;
 }
+
+unsigned judge_emptiness(const Trial *trial, const Outcome *outcome)
+{
+    unsigned flags = 0;
+    for (guint i = 0; i < trial->outputs->len; i++) {
+        uint32_t buffer = g_array_index(trial->outputs, Expected, i).buffer;
+        g_auto(Column) column =
+            column_new(trial->workload->buffers->pdata[buffer], outcome->buffers->pdata[buffer]);
+        if (column.count > 0 && !flags)
+            flags = CELL_WRITES_NOTHING;
+        for (size_t element = 0; element < column.count; element++) {
+            if (column.bits && !column_is_written(&column, element))
+                continue;
+            if (!column.bits || !isnan(column_number(&column, element)))
+                return 0;
+            flags = CELL_WRITES_NANS;
+        }
+    }
+    return flags;
+}

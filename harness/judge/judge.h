@@ -57,6 +57,9 @@ Judgement judge_against_donor(const Trial *trial, const Bounds *bounds, const Ou
  * defines exactly. */
 Judgement judge_against_emulator(const Trial *trial, const Outcome *emulated, const Outcome *gpu);
 
+/* CELL_WRITES_NOTHING or CELL_WRITES_NANS if the outcome has no number to compare, else 0. */
+unsigned judge_emptiness(const Trial *trial, const Outcome *outcome);
+
 /* Whether the references of two trials, built for different host CPUs, differ by more than
  * rounding. */
 bool judge_references_differ(const Trial *a, const Trial *b, const Bounds *bounds);
