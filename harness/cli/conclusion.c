@@ -137,7 +137,6 @@ static bool check_builds(const RunRecord *run, GError **error)
 
 static bool is_complete(const RunRecord *run)
 {
-    g_autoptr(GHashTable) checked = g_hash_table_new(nullptr, nullptr);
     bool any_listed = false;
     for (guint i = 0; i < run->cells->len; i++) {
         const CellRecord *cell = run->cells->pdata[i];
@@ -146,13 +145,12 @@ static bool is_complete(const RunRecord *run)
         if (cell->verdict == VERDICT_NOT_RUN)
             return false;
         any_listed = true;
-        if (cell_record_is_checked(cell))
-            g_hash_table_add(checked, (char *)cell->kernel);
     }
+    g_autoptr(GPtrArray) unchecked = selection_unchecked_kernels(run);
     for (guint i = 0; i < run->findings->len; i++)
-        g_hash_table_add(checked, (char *)((const FindingRecord *)run->findings->pdata[i])->kernel);
-    guint needed = is_whole(run) ? run->kernels->len : 1;
-    return run->finished && any_listed && g_hash_table_size(checked) >= needed;
+        g_ptr_array_remove(unchecked, (char *)((FindingRecord *)run->findings->pdata[i])->kernel);
+    bool is_enough = is_whole(run) ? unchecked->len == 0 : unchecked->len < run->kernels->len;
+    return run->finished && any_listed && is_enough;
 }
 
 static int exit_status(const Conclusion *conclusion, const RunRecord *run, GError **error)
