@@ -129,7 +129,7 @@ DK_MIN_MAX(ull, unsigned long long, unsigned long long, unsigned long long)
 DK_REAL_MIN_MAX(float, float, float) DK_REAL_MIN_MAX(double, double, double)
 DK_REAL_MIN_MAX(double, float, double) DK_REAL_MIN_MAX(double, double, float)
 
-// nvcc keeps float to an integer power in single precision.
+// NVRTC keeps float to an integer power in single precision; nvcc 13.0 gives a double.
 DK_BUILTIN float pow(float __a, int __b) { return powif(__a, __b); }
 DK_BUILTIN double pow(double __a, int __b) { return powi(__a, __b); }
 // clang-format on
