@@ -1,7 +1,7 @@
 #!/bin/bash
 # `fuzz --target ptxas`, against its own ptxas commands under xargs -P. Arguments go to fuzz, and
 # default to --time 20. The commands include those that narrow, reduce and confirm failures,
-# but none that ran twice, as a crash or a hang does: their time counts against fuzz alone.
+# but none that crashes or hangs: their time counts against fuzz alone.
 # With SAMPLE=N, every Nth command in order of size stands for N, to shorten a long run.
 # shellcheck source=tests/bench/common.sh
 . "$(dirname "$0")/common.sh"
@@ -10,7 +10,9 @@ fuzz() {
     "$diffkern" fuzz --target ptxas --json "$@" >result.json || (($? == 1))
 }
 replay() {
-    xargs -a commands -d '\n' -P "$(nproc)" -n 1 sh -c >/dev/null
+    # shellcheck disable=SC2016 # the inner shell expands this
+    xargs -a commands -d '\n' -P "$(nproc)" -n 1 \
+        sh -c 'timeout 10 sh -c "$0" >/dev/null 2>&1 || echo "$0"' >failed
 }
 field() {
     python3 -c 'import json; run = json.load(open("result.json")); print(run["'"$1"'"])'
@@ -25,8 +27,14 @@ grep '^[^ ]*ptxas ' trace | sort | uniq -u |
     awk 'NR == FNR { size[$1] = $2; next } { print size[$NF], $0 }' sizes - | sort -rn |
     cut -d ' ' -f 2- >all
 awk -v n="${SAMPLE:-1}" 'NR % n == int(n / 2)' all >commands
+sampled=$(wc -l <commands)
 alone=$(seconds replay)
-alone=$(ratio "$alone * $(wc -l <all)" "$(wc -l <commands)")
+if [[ -s failed ]]; then
+    grep -vxFf failed commands >finished
+    mv finished commands
+    alone=$(seconds replay)
+fi
+alone=$(ratio "$alone * $(wc -l <all)" "$sampled")
 echo "fuzz: $fuzzing s on $(nproc) cores; $(ratio "$(field programs)" "$fuzzing") programs and" \
     "$(ratio "$(field instructions)" "$fuzzing") instructions a second"
 echo "its $(wc -l <all) ptxas commands alone: $alone s"
