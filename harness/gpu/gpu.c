@@ -8,6 +8,7 @@
 #include "harness/gpu/protocol.h"
 #include "support/error.h"
 #include "support/interrupt.h"
+#include "support/scratch.h"
 #include "support/worker.h"
 
 /* Without persistence mode, a driver can take many seconds to wake a GPU. */
@@ -17,7 +18,8 @@ enum {
 
 typedef struct {
     unsigned ordinal;
-    Worker *worker; /* null until it is needed, and after its context is lost */
+    const Scratch *jit_cache; /* the Gpu's */
+    Worker *worker;           /* null until it is needed, and after its context is lost */
     bool has_context;
 } Lane;
 
@@ -29,7 +31,13 @@ struct Gpu {
     GpuInfo info;
     GError *problem;
     GAsyncQueue *lanes;
+    Scratch *jit_cache; /* null if no folder could be made */
 };
+
+static Lane *lane_new(const Gpu *gpu, unsigned ordinal)
+{
+    return g_memdup2(&(Lane){.ordinal = ordinal, .jit_cache = gpu->jit_cache}, sizeof(Lane));
+}
 
 static void lane_reset(Lane *lane)
 {
@@ -45,9 +53,13 @@ static void lane_free(void *lane)
 
 static bool lane_start(Lane *lane, GError **error)
 {
-    /* A cached JIT result would hide a crash, and could come from another driver setting. */
+    /* The JIT's cache spares a compilation for every seed but the first. It lasts for this run
+     * alone: an older result would hide a crash, and could come from another driver setting. */
+    g_autofree char *cache = lane->jit_cache
+                                 ? g_strconcat("CUDA_CACHE_PATH=", lane->jit_cache->path, nullptr)
+                                 : g_strdup("CUDA_CACHE_DISABLE=1");
     ProcessSpec spec = {.argv = (const char *[]){"gpu", nullptr},
-                        .environment = (const char *[]){"CUDA_CACHE_DISABLE=1", nullptr}};
+                        .environment = (const char *[]){cache, nullptr}};
     if (!lane->worker)
         lane->worker = worker_start(&spec, error);
     return lane->worker != nullptr;
@@ -124,7 +136,7 @@ static void read_devices(Gpu *gpu, GVariantIter *devices)
             gpu->info.name = g_strdup(name);
             gpu->info.arch = g_strdup_printf("sm_%d%d", major, minor);
         } else if (strcmp(name, gpu->info.name) == 0) {
-            g_async_queue_push(gpu->lanes, g_memdup2(&(Lane){.ordinal = ordinal}, sizeof(Lane)));
+            g_async_queue_push(gpu->lanes, lane_new(gpu, ordinal));
         } else {
             continue;
         }
@@ -159,7 +171,8 @@ static bool probe(Gpu *gpu, Lane *lane, GError **error)
 static void *start_first_lane(void *data)
 {
     Gpu *gpu = data;
-    Lane *lane = g_new0(Lane, 1);
+    gpu->jit_cache = scratch_new(nullptr);
+    Lane *lane = lane_new(gpu, 0);
     bool usable = probe(gpu, lane, &gpu->problem);
     g_mutex_lock(&gpu->lock);
     gpu->probed = true;
@@ -189,6 +202,7 @@ void gpu_close(Gpu *gpu)
 {
     g_thread_join(gpu->starter);
     g_async_queue_unref(gpu->lanes);
+    g_clear_pointer(&gpu->jit_cache, scratch_free);
     g_clear_error(&gpu->problem);
     g_free(gpu->info.name);
     g_free(gpu->info.arch);

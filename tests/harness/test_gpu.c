@@ -49,6 +49,15 @@ Test(gpu, one_context_serves_the_run_and_gives_the_arch)
     assert_driver_saw("cllll");
 }
 
+Test(gpu, the_jit_has_a_cache_that_lasts_for_one_run)
+{
+    g_setenv("CUDA_CACHE_PATH", ".", TRUE);
+    json_decref(run_with("shows-cache", "3", 0, ""));
+    g_autofree char *folder = g_file_read_link("cache", nullptr);
+    cr_assert_not_null(folder);
+    cr_assert_not(g_file_test(folder, G_FILE_TEST_EXISTS), "%s is still there", folder);
+}
+
 Test(gpu, a_result_that_depends_on_the_assembler_blames_it)
 {
     g_autoptr(json_t) run = run_with("wrong", "3", 1, "--on gpu --ptxas-opt 3");

@@ -105,6 +105,9 @@ int cuModuleLoadDataEx(void **module, const void *image, unsigned count, void *o
     jit_level = (int)(intptr_t)values[0];
     if (misbehaves("jit-crash"))
         raise(SIGSEGV);
+    const char *cache = getenv("CUDA_CACHE_PATH");
+    if (misbehaves("shows-cache") && cache && access(cache, W_OK) == 0 && symlink(cache, "cache"))
+        return 200;
     if (misbehaves("refuses-cubins") && memcmp(image, "\177ELF", 4) == 0)
         return 200;
     return misbehaves("too-new") ? 200 : sticky_error;
