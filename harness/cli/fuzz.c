@@ -243,8 +243,7 @@ static json_t *json_of_cause(const FuzzCause *cause)
     return json_pack("{ss sI so so sI sf sI}", "kernel", cause->name, "program",
                      (json_int_t)first->number, "operations", operations, "telling",
                      json_of_texts(telling), "instructions", (json_int_t)first->traits.instructions,
-                     "reduce_seconds", first->seconds, "variants",
-                     (json_int_t)cause->exemplars->len - 1);
+                     "reduce_seconds", first->seconds, "variants", (json_int_t)cause->programs - 1);
 }
 
 static json_t *json_of_dismissal(const FuzzCause *cause)

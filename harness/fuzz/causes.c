@@ -102,13 +102,13 @@ bool causes_cover(Causes *causes, const char *generator, const FuzzTraits *trait
     bool covered = false;
     g_rw_lock_reader_lock(&causes->lock);
     for (guint c = 0; c < causes->list->len && !covered; c++) {
-        const GPtrArray *exemplars = ((const FuzzCause *)causes->list->pdata[c])->exemplars;
-        for (guint e = 0; e < exemplars->len && !covered; e++) {
-            const Exemplar *known = exemplars->pdata[e];
+        const FuzzCause *cause = causes->list->pdata[c];
+        for (guint e = 0; e < cause->exemplars->len && !covered; e++) {
+            const Exemplar *known = cause->exemplars->pdata[e];
             covered = known->generator == generator &&
                       g_ptr_array_find(known->tools, tool, nullptr) &&
                       resembles(traits, &known->traits,
-                                exemplars->len *
+                                cause->programs *
                                     (known->verdict == VERDICT_MISMATCH ? 1 : COSTLY_RETURNS));
         }
     }
@@ -200,8 +200,28 @@ FuzzCause *causes_add(Causes *causes, Exemplar *exemplar)
         g_ptr_array_add(causes->list, cause);
     }
     g_ptr_array_add(cause->exemplars, exemplar);
+    cause->programs++;
     g_rw_lock_writer_unlock(&causes->lock);
     return is_new ? cause : nullptr;
+}
+
+bool causes_count_repeat(Causes *causes, const char *generator, const char *text, const char *tool,
+                         Verdict verdict)
+{
+    bool is_repeat = false;
+    g_rw_lock_writer_lock(&causes->lock);
+    for (guint c = 0; c < causes->list->len && !is_repeat; c++) {
+        FuzzCause *cause = causes->list->pdata[c];
+        for (guint e = 0; e < cause->exemplars->len && !is_repeat && !cause->dismissal; e++) {
+            const Exemplar *known = cause->exemplars->pdata[e];
+            is_repeat = known->generator == generator && known->recurs &&
+                        known->verdict == verdict && g_str_equal(known->text, text) &&
+                        g_ptr_array_find(known->tools, tool, nullptr);
+        }
+        cause->programs += is_repeat;
+    }
+    g_rw_lock_writer_unlock(&causes->lock);
+    return is_repeat;
 }
 
 void causes_dismiss(Causes *causes, FuzzCause *cause, const char *reason)

@@ -23,6 +23,7 @@ void exemplar_free(Exemplar *exemplar);
 typedef struct {
     const char *name;     /* interned: the kernel of its findings */
     GPtrArray *exemplars; /* the first is the one that is filed */
+    unsigned programs;    /* its exemplars, and those that reduced to the very text of one */
     char *dismissal;      /* why it is no finding, or null */
 } FuzzCause;
 
@@ -44,6 +45,10 @@ bool causes_cover(Causes *causes, const char *generator, const FuzzTraits *trait
 
 /* Takes `exemplar`. Returns its cause, borrowed, if that is a new one; else null. */
 FuzzCause *causes_add(Causes *causes, Exemplar *exemplar);
+
+/* If this very program is known to fail in this way, counts it towards its cause. */
+bool causes_count_repeat(Causes *causes, const char *generator, const char *text, const char *tool,
+                         Verdict verdict);
 
 /* The cause is still avoided, but no later failure is counted as its duplicate. */
 void causes_dismiss(Causes *causes, FuzzCause *cause, const char *reason);

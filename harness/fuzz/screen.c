@@ -172,15 +172,13 @@ static Exemplar *exemplar_new(const Rig *rig, Subject *subject, const Symptom *s
     g_autoptr(GArray) row = try_subjects(nullptr, rig, alone, error);
     if (!row)
         return nullptr;
-    GString *text = g_string_new("");
-    rig->generator->print_kernel(subject->program, "variant", text);
     Exemplar *exemplar = g_new(Exemplar, 1);
     *exemplar = (Exemplar){.generator = rig->generator->name,
                            .number = subject->number,
                            .verdict = symptom->verdict,
                            .tools = g_ptr_array_new(),
                            .joins_on_one_family = rig->generator->joins_on_one_family,
-                           .text = g_string_free(text, FALSE)};
+                           .text = shrink_text(rig, subject->program)};
     fuzz_traits_init(&exemplar->traits);
     rig->generator->describe(subject->program, &exemplar->traits);
     for (guint s = 0; s < row->len; s++) {
@@ -221,8 +219,10 @@ static bool pursue(Screen *screen, const Rig *rig, const Subject *original, cons
         subject_new(rig, rig->generator->generate(rig->context, options->seed, original->number),
                     original->number);
     gint64 last_us = deadline_us(screen);
-    if (!shrink_subject(rig, symptom, last_us, &subject, error))
+    if (!shrink_subject(rig, symptom, screen->result->causes, last_us, &subject, error))
         return false;
+    if (!subject)
+        return true;
     if (deadline_has_passed(last_us) && has_findings(screen)) {
         screen_note(screen,
                     "Program %" PRIu64 " gave '%s' as time ran out; --program %" PRIu64

@@ -2,6 +2,8 @@
  * costs more than a small kernel does. */
 #include "harness/fuzz/shrink.h"
 
+#include <string.h>
+
 enum {
     /* A module is closed at either of these. */
     MODULE_PROGRAMS = 48,
@@ -11,9 +13,11 @@ enum {
 typedef struct {
     const Rig *rig;
     const Symptom *symptom;
+    Causes *causes;
     gint64 deadline_us;
     GHashTable *tried; /* hashes of the text of programs */
     bool asks_witness; /* about every step, and not only the last */
+    bool is_repeat;
 } Shrinker;
 
 static int compare_weights(const void *a, const void *b, void *generator)
@@ -23,11 +27,17 @@ static int compare_weights(const void *a, const void *b, void *generator)
     return (x > y) - (x < y);
 }
 
+char *shrink_text(const Rig *rig, const void *program)
+{
+    GString *text = g_string_new("");
+    rig->generator->print_kernel(program, "variant", text);
+    return g_string_free(text, FALSE);
+}
+
 static bool is_untried(Shrinker *shrinker, const void *program)
 {
-    g_autoptr(GString) text = g_string_new("");
-    shrinker->rig->generator->print_kernel(program, "k", text);
-    Hash hash = hash_data(text->str, text->len);
+    g_autofree char *text = shrink_text(shrinker->rig, program);
+    Hash hash = hash_data(text, strlen(text));
     return g_hash_table_add(shrinker->tried, g_memdup2(&hash.low, sizeof hash.low));
 }
 
@@ -109,14 +119,20 @@ static bool find_lighter(Shrinker *shrinker, const Subject *parent, Subject **fo
 /* Appends ever lighter programs to `trail`. */
 static bool descend(Shrinker *shrinker, GPtrArray *trail, GError **error)
 {
-    for (;;) {
+    const Rig *rig = shrinker->rig;
+    while (!shrinker->is_repeat) {
         Subject *lighter = nullptr;
         if (!find_lighter(shrinker, trail->pdata[trail->len - 1], &lighter, error))
             return false;
         if (!lighter)
             return true;
         g_ptr_array_add(trail, lighter);
+        g_autofree char *text = shrink_text(rig, lighter->program);
+        shrinker->is_repeat = causes_count_repeat(shrinker->causes, rig->generator->name, text,
+                                                  causes_tool(shrinker->symptom->setting),
+                                                  shrinker->symptom->verdict);
     }
+    return true;
 }
 
 /* Goes back to the last program that the witness gets right. */
@@ -134,17 +150,21 @@ static bool retreat(Shrinker *shrinker, GPtrArray *trail, GError **error)
 }
 
 /* Asking the witness doubles the cost of a step, and it seldom objects, so it is asked last. */
-bool shrink_subject(const Rig *rig, const Symptom *symptom, gint64 deadline_us, Subject **subject,
-                    GError **error)
+bool shrink_subject(const Rig *rig, const Symptom *symptom, Causes *causes, gint64 deadline_us,
+                    Subject **subject, GError **error)
 {
     g_autoptr(GHashTable) tried =
         g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, nullptr);
-    Shrinker shrinker = {
-        .rig = rig, .symptom = symptom, .deadline_us = deadline_us, .tried = tried};
+    Shrinker shrinker = {.rig = rig,
+                         .symptom = symptom,
+                         .causes = causes,
+                         .deadline_us = deadline_us,
+                         .tried = tried};
     g_autoptr(GPtrArray) trail = g_ptr_array_new_with_free_func((GDestroyNotify)subject_free);
     g_ptr_array_add(trail, *subject);
-    bool ended = descend(&shrinker, trail, error) && retreat(&shrinker, trail, error) &&
+    bool ended = descend(&shrinker, trail, error) &&
+                 (shrinker.is_repeat || retreat(&shrinker, trail, error)) &&
                  (!shrinker.asks_witness || descend(&shrinker, trail, error));
-    *subject = g_ptr_array_steal_index(trail, trail->len - 1);
+    *subject = shrinker.is_repeat ? nullptr : g_ptr_array_steal_index(trail, trail->len - 1);
     return ended;
 }

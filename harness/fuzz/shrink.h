@@ -2,6 +2,7 @@
 #pragma once
 
 #include "harness/fuzz/batch.h"
+#include "harness/fuzz/causes.h"
 
 typedef struct {
     const Axes *setting;
@@ -12,6 +13,11 @@ typedef struct {
     const Axes *witness;
 } Symptom;
 
-/* Replaces `subject` with the lightest program found, by the deadline, that has the symptom. */
-bool shrink_subject(const Rig *rig, const Symptom *symptom, gint64 deadline_us, Subject **subject,
-                    GError **error);
+/* Replaces `subject` with the lightest program found, by the deadline, that has the symptom.
+ * If it comes upon an exemplar of `causes`, it counts that as a repeat, and `subject` becomes null.
+ */
+bool shrink_subject(const Rig *rig, const Symptom *symptom, Causes *causes, gint64 deadline_us,
+                    Subject **subject, GError **error);
+
+/* The program as an Exemplar's text. */
+char *shrink_text(const Rig *rig, const void *program);

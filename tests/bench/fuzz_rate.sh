@@ -1,8 +1,9 @@
 #!/bin/bash
 # `fuzz --target ptxas`, against its own ptxas commands under xargs -P. Arguments go to fuzz, and
 # default to --time 20. The commands include those that narrow, reduce and confirm failures,
-# but none that crashes or hangs: their time counts against fuzz alone.
-# With SAMPLE=N, every Nth command in order of size stands for N, to shorten a long run.
+# but none that ran twice, crashes or hangs: their time counts against fuzz alone.
+# With SAMPLE=N, every Nth command in order of size stands for N, to shorten a long run. A shared
+# machine's speed drifts, so leave a replay of a minute or more.
 # shellcheck source=tests/bench/common.sh
 . "$(dirname "$0")/common.sh"
 (($#)) || set -- --time 20

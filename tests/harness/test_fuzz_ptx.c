@@ -196,6 +196,23 @@ Test(fuzz_ptx, failures_that_do_not_recur_join_only_each_other)
     causes_free(causes);
 }
 
+Test(fuzz_ptx, only_the_same_failure_of_the_same_text_is_a_repeat)
+{
+    Causes *causes = causes_new();
+    FuzzCause *cause = causes_add(causes, exemplar_of(VERDICT_MISMATCH, "popc.b32", "brev.b32"));
+    const char *name = generator->name, *text = "popc.b32brev.b32";
+    const char *tool = g_intern_string("/ptxas"), *other_tool = g_intern_string("/other");
+    cr_assert(causes_count_repeat(causes, name, text, tool, VERDICT_MISMATCH));
+    cr_assert_not(causes_count_repeat(causes, name, "popc.b32", tool, VERDICT_MISMATCH));
+    cr_assert_not(causes_count_repeat(causes, name, text, other_tool, VERDICT_MISMATCH));
+    cr_assert_not(causes_count_repeat(causes, name, text, tool, VERDICT_COMPILER_CRASH));
+    causes_dismiss(causes, cause, "it was not confirmed");
+    cr_assert_not(causes_count_repeat(causes, name, text, tool, VERDICT_MISMATCH));
+    cr_assert_eq(cause->programs, 2);
+    cr_assert_eq(cause->exemplars->len, 1);
+    causes_free(causes);
+}
+
 Test(fuzz_ptx, a_dismissed_cause_hides_no_failure)
 {
     Causes *causes = causes_new();
