@@ -154,6 +154,28 @@ Test(run, the_known_ir_bugs_need_a_release_that_is_right)
     cr_assert_eq(kernels_count(run, "findings", "blame", "frontend"), 2);
 }
 
+/* Their expected outputs come from the manual, so this checks the cases and the emulator. */
+Test(run, each_known_ptx_case_has_a_report_and_is_right_in_the_emulator)
+{
+    g_autofree char *known = fixture_source_path("kernels/known");
+    g_autoptr(GDir) folders = g_dir_open(known, 0, nullptr);
+    g_autoptr(GString) names = g_string_new("");
+    unsigned count = 0;
+    for (const char *name; (name = g_dir_read_name(folders));) {
+        g_autofree char *ptx = g_build_filename(known, name, "kernel.ptx", nullptr);
+        g_autofree char *report = g_build_filename(known, name, "report.md", nullptr);
+        if (!g_file_test(ptx, G_FILE_TEST_EXISTS))
+            continue;
+        cr_assert(g_file_test(report, G_FILE_TEST_EXISTS), "%s has no report", name);
+        g_string_append_printf(names, " %s", name);
+        count++;
+    }
+    g_auto(ProcessResult) result = fixture_diffkern(0, "run%s " QUICK, names->str);
+    g_autoptr(json_t) run = fixture_json(&result);
+    cr_assert_gt(count, 0);
+    cr_assert_eq(kernels_count(run, "cells", "verdict", "pass"), count);
+}
+
 Test(run, a_findings_command_reruns_it_and_show_has_the_lost_mask)
 {
     kernels_require_frontends("llvm@14,llvm@19");
