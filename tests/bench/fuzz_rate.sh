@@ -10,10 +10,12 @@
 fuzz() {
     "$diffkern" fuzz --target ptxas --json "$@" >result.json || (($? == 1))
 }
+# The seconds for which the commands that succeed keep all cores busy.
 replay() {
-    # shellcheck disable=SC2016 # the inner shell expands this
-    xargs -a commands -d '\n' -P "$(nproc)" -n 1 \
-        sh -c 'timeout 10 sh -c "$0" >/dev/null 2>&1 || echo "$0"' >failed
+    # shellcheck disable=SC2016 # the inner shell expands these
+    xargs -a commands -d '\n' -P "$(nproc)" -n 1 bash -c \
+        'start=$EPOCHREALTIME; ! timeout 10 sh -c "$0" &>/dev/null || echo "$start $EPOCHREALTIME"' |
+        awk -v cores="$(nproc)" '{ sum += $2 - $1 } END { print sum / cores }'
 }
 field() {
     python3 -c 'import json; run = json.load(open("result.json")); print(run["'"$1"'"])'
@@ -28,14 +30,7 @@ grep '^[^ ]*ptxas ' trace | sort | uniq -u |
     awk 'NR == FNR { size[$1] = $2; next } { print size[$NF], $0 }' sizes - | sort -rn |
     cut -d ' ' -f 2- >all
 awk -v n="${SAMPLE:-1}" 'NR % n == int(n / 2)' all >commands
-sampled=$(wc -l <commands)
-alone=$(seconds replay)
-if [[ -s failed ]]; then
-    grep -vxFf failed commands >finished
-    mv finished commands
-    alone=$(seconds replay)
-fi
-alone=$(ratio "$alone * $(wc -l <all)" "$sampled")
+alone=$(ratio "$(replay) * $(wc -l <all)" "$(wc -l <commands)")
 echo "fuzz: $fuzzing s on $(nproc) cores; $(ratio "$(field programs)" "$fuzzing") programs and" \
     "$(ratio "$(field instructions)" "$fuzzing") instructions a second"
 echo "its $(wc -l <all) ptxas commands alone: $alone s"
