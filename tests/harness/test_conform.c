@@ -137,9 +137,8 @@ Test(conform, a_gpu_that_computes_something_else_differs)
                      strstr(fixture_stdout(&live), "differs: "));
 }
 
-/* The first opcode of each row, and some of the others. `diffkern conform --recorded` runs all. */
 Test(conform, the_emulator_gives_hoppers_answers)
 {
-    g_auto(ProcessResult) result = fixture_diffkern(0, "conform --recorded --every 16");
+    g_auto(ProcessResult) result = fixture_diffkern(0, "conform --recorded");
     assert_contains(fixture_stdout(&result), "the saved answers of NVIDIA H");
 }
