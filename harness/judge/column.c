@@ -24,6 +24,12 @@ Column column_new(const Buffer *buffer, GBytes *bits)
     return column;
 }
 
+Column column_of(const Trial *trial, size_t output, const Outcome *outcome)
+{
+    uint32_t buffer = g_array_index(trial->outputs, Expected, output).buffer;
+    return column_new(trial->workload->buffers->pdata[buffer], outcome->buffers->pdata[buffer]);
+}
+
 Column column_copy(const Column *column)
 {
     if (column->bits)

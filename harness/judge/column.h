@@ -3,6 +3,7 @@
 
 #include <glib.h>
 
+#include "harness/inputs/trial.h"
 #include "support/workload.h"
 
 typedef struct {
@@ -16,6 +17,8 @@ typedef struct {
 
 /* `bits` may be null; bits of the wrong size count as null. */
 Column column_new(const Buffer *buffer, GBytes *bits);
+/* What `outcome` holds for one of the trial's outputs. */
+Column column_of(const Trial *trial, size_t output, const Outcome *outcome);
 Column column_copy(const Column *column);
 void column_clear(Column *column);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Column, column_clear)

@@ -43,12 +43,6 @@ static unsigned narrowest_fraction_bits(const Trial *trial)
     return narrowest;
 }
 
-static Column column_of(const Trial *trial, size_t output, const Outcome *outcome)
-{
-    uint32_t buffer = expected_of(trial, output)->buffer;
-    return column_new(trial->workload->buffers->pdata[buffer], outcome->buffers->pdata[buffer]);
-}
-
 static void mark_all(OutputBounds *output, Mark mark)
 {
     for (size_t i = 0; i < output->donor.count; i++)

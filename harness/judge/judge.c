@@ -513,9 +513,7 @@ unsigned judge_emptiness(const Trial *trial, const Outcome *outcome)
 {
     unsigned flags = 0;
     for (guint i = 0; i < trial->outputs->len; i++) {
-        uint32_t buffer = g_array_index(trial->outputs, Expected, i).buffer;
-        g_auto(Column) column =
-            column_new(trial->workload->buffers->pdata[buffer], outcome->buffers->pdata[buffer]);
+        g_auto(Column) column = column_of(trial, i, outcome);
         if (column.count > 0 && !flags)
             flags = CELL_WRITES_NOTHING;
         for (size_t element = 0; element < column.count; element++) {
