@@ -50,7 +50,7 @@ FuzzCause *causes_add(Causes *causes, Exemplar *exemplar);
 bool causes_count_repeat(Causes *causes, const char *generator, const char *text, const char *tool,
                          Verdict verdict);
 
-/* The cause is still avoided, but no later failure is counted as its duplicate. */
+/* The cause is still avoided, but nothing that could be a finding is counted as its duplicate. */
 void causes_dismiss(Causes *causes, FuzzCause *cause, const char *reason);
 
 /* FuzzCause, in the order found. Borrowed. */
