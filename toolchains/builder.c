@@ -191,8 +191,10 @@ static void trace(const Invocation *invocation)
     g_autofree char *absolute = g_canonicalize_filename(path, nullptr);
     g_autofree char *copy =
         g_strdup_printf("%s.inputs/%s", absolute, hash_hex(hash_bytes(invocation->input)).text);
-    files_write(copy, g_bytes_get_data(invocation->input, nullptr),
-                g_bytes_get_size(invocation->input), nullptr);
+    /* Replacing an earlier copy would wait for the disk. */
+    if (!g_file_test(copy, G_FILE_TEST_EXISTS))
+        files_write(copy, g_bytes_get_data(invocation->input, nullptr),
+                    g_bytes_get_size(invocation->input), nullptr);
     g_autofree char *command = describe(invocation);
     g_autofree char *input = files_shell_word(copy);
     g_autofree char *line =
