@@ -77,6 +77,7 @@ sources += files(
   'fuzz/causes.c',
   'fuzz/fuzzer.c',
   'fuzz/inputs.c',
+  'fuzz/pace.c',
   'fuzz/ptx_generate.c',
   'fuzz/ptx_opcodes.c',
   'fuzz/ptx_print.c',

@@ -100,11 +100,13 @@ static void fail_lookup(Build *build, const Source *source, const char *entry,
 void symbols_resolve(Build *build, const Source *source)
 {
     g_autoptr(GHashTable) probes = take_probes(build);
+    build->symbols = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    if (!source->entries->len)
+        return;
     g_autoptr(GPtrArray) symbols = ptx_text_entries(build->output);
     g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(1, g_free, TRUE);
     for (unsigned i = 0; i < symbols->len; i++)
         g_ptr_array_add(names, source_name(symbols->pdata[i]));
-    build->symbols = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     size_t probe = 0;
     for (unsigned i = 0; i < source->entries->len; i++) {
         const char *entry = source->entries->pdata[i];

@@ -19,16 +19,7 @@ enum {
     LAUNCH_TIMEOUT_MS = 1000,
     LAUNCH_TIMEOUT_PER_KERNEL_MS = 10,
     JIT_TIMEOUT_MS = 10 * 1000,
-};
-
-enum {
-    FIRST_US_PER_INSTRUCTION = 200,
-    PTXAS_START_INSTRUCTIONS = 300, /* that take as long as its start */
-    PACE_MEMORY = 8,                /* builds */
-    PTXAS_PATIENCE = 4,             /* times the expected time */
-    PTXAS_LEAST_TIMEOUT_MS = 150,
-    PTXAS_FIRST_TIMEOUT_MS = 6000, /* until a build has ended */
-    SINGLY_BUILT_PROGRAMS = 12,    /* or fewer, once their module has failed */
+    SINGLY_BUILT_PROGRAMS = 12, /* or fewer, once their module has failed */
 };
 
 typedef struct {
@@ -243,26 +234,20 @@ static Build *assemble(const Module *module, Subject *const *subjects, GError **
     if (!rig->pace)
         return build_assemble(rig->engine->builder, module->ptx->output, module->batch->setting,
                               error);
-    uint64_t size = PTXAS_START_INSTRUCTIONS;
+    uint64_t instructions = 0;
     for (unsigned i = 0; i < module->count; i++)
-        size += subjects[i]->traits.instructions;
-    unsigned known_us = rig->pace->us_per_instruction;
-    /* A guess that is too short for a busy machine would fail every build, and never be put right.
-     */
-    uint64_t timeout_ms = known_us
-                              ? MAX(PTXAS_PATIENCE * size * known_us / 1000, PTXAS_LEAST_TIMEOUT_MS)
-                              : PTXAS_FIRST_TIMEOUT_MS;
-    BuilderOptions options = {.timeout_ms = (unsigned)MIN(timeout_ms, rig->engine->timeout_ms),
+        instructions += subjects[i]->traits.instructions;
+    Verdict sought = module->batch->sought;
+    bool seeks_crashes = sought == VERDICT_PASS || sought == VERDICT_COMPILER_CRASH;
+    uint64_t limit_ms = pace_limit_ms(rig->pace, instructions);
+    BuilderOptions options = {.timeout_ms = (unsigned)MIN(limit_ms, rig->engine->timeout_ms),
                               .uncached = true,
-                              .tries_once = module->count > 1};
-    g_autoptr(Builder) builder = builder_new(rig->pace->toolbox, &options);
+                              .tries_once = module->count > 1 || !seeks_crashes};
+    g_autoptr(Builder) builder = builder_new(rig->toolbox, &options);
     gint64 started_us = g_get_monotonic_time();
     Build *build = build_assemble(builder, module->ptx->output, module->batch->setting, error);
-    uint64_t taken_us = (uint64_t)(g_get_monotonic_time() - started_us);
-    uint64_t usual_us = known_us ? size * known_us : MAX(size * FIRST_US_PER_INSTRUCTION, taken_us);
     if (build && build->output)
-        rig->pace->us_per_instruction =
-            (unsigned)(((PACE_MEMORY - 1) * usual_us + taken_us) / PACE_MEMORY / size);
+        pace_note(rig->pace, instructions, (uint64_t)(g_get_monotonic_time() - started_us));
     return build;
 }
 
@@ -326,6 +311,11 @@ bool deadline_has_passed(gint64 deadline_us)
     return deadline_us && g_get_monotonic_time() > deadline_us;
 }
 
+static bool is_sought(const Batch *batch, const Result *result)
+{
+    return batch->sought != VERDICT_PASS && result->verdict == batch->sought;
+}
+
 static void launch_range(Module *module, unsigned first, unsigned count);
 
 /* Halving would wait for a hang again at each step, and all threads share the GPU. */
@@ -333,7 +323,7 @@ static void launch_singly(Module *module, unsigned first, unsigned count)
 {
     for (unsigned i = first; i < first + count; i++) {
         launch_range(module, i, 1);
-        if (module->batch->stops_at_defeat && result_is_failure(&module->results[i]))
+        if (is_sought(module->batch, &module->results[i]))
             return;
     }
 }
@@ -358,15 +348,18 @@ static void launch_range(Module *module, unsigned first, unsigned count)
         unsigned culprit = likely_culprit(outcome, first, count);
         launch_range(module, first, culprit - first);
         launch_range(module, culprit, 1);
-        if (!module->batch->stops_at_defeat || !result_is_failure(&module->results[culprit]))
+        if (!is_sought(module->batch, &module->results[culprit]))
             launch_range(module, culprit + 1, first + count - culprit - 1);
     }
 }
 
-static bool any_failure(const Result *results, unsigned count)
+static bool has_sought(const Batch *batch, Subject *const *subjects, Result *results,
+                       unsigned count)
 {
     for (unsigned i = 0; i < count; i++) {
-        if (result_is_failure(&results[i]))
+        if (batch->sought == VERDICT_MISMATCH)
+            result_judge(batch->rig, subjects[i], &results[i]);
+        if (is_sought(batch, &results[i]))
             return true;
     }
     return false;
@@ -381,7 +374,7 @@ static bool run_parts(const Batch *batch, Subject *const *subjects, Result *resu
         unsigned size = MIN(step, count - first);
         if (!batch_run(batch, subjects + first, results + first, size, error))
             return false;
-        if (batch->stops_at_defeat && any_failure(results + first, size))
+        if (has_sought(batch, subjects + first, results + first, size))
             break;
     }
     return true;
@@ -402,7 +395,7 @@ bool batch_run(const Batch *batch, Subject *const *subjects, Result *results, un
         return false;
     const Result *defeat = &module.defeat;
     if (defeat->verdict == VERDICT_PASS && axes_is(batch->setting, AXIS_ON, "gpu"))
-        (batch->expects_hang ? launch_singly : launch_range)(&module, 0, count);
+        (batch->sought == VERDICT_HANG ? launch_singly : launch_range)(&module, 0, count);
     if (interrupt_requested())
         return error_set(error, DK_ERROR_INTERRUPTED, "interrupted");
     if (defeat->verdict == VERDICT_PASS && batch->setting->value[AXIS_ON])

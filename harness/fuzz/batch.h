@@ -4,19 +4,14 @@
 #include "harness/engine/engine.h"
 #include "harness/engine/slots.h"
 #include "harness/fuzz/generator.h"
-
-/* How long ptxas has lately taken. It hangs on about one program in a few thousand, so a fixed
- * limit that suits a slow machine would use up a fast one. */
-typedef struct {
-    const Toolbox *toolbox;
-    _Atomic unsigned us_per_instruction; /* 0 until it is known */
-} Pace;
+#include "harness/fuzz/pace.h"
 
 /* One generator, and what its programs are tried with. All is borrowed, and threads share it. */
 typedef struct {
     const FuzzGenerator *generator;
     void *context;
     GBytes *inputs;
+    const Toolbox *toolbox;
     const EngineOptions *engine;
     GArray *settings; /* Axes, as of a cell */
     Pace *pace;       /* null gives ptxas the engine's limit */
@@ -69,10 +64,9 @@ bool result_is_failure(const Result *result);
 typedef struct {
     const Rig *rig;
     const Axes *setting;
-    Slots *cpu;           /* if not null, compilers and the emulator wait for a slot */
-    bool stops_at_defeat; /* programs after the first that cannot be built may stay not-run */
-    bool expects_hang;    /* so each program is launched alone */
-    gint64 deadline_us;   /* after which no failure of a module is narrowed; 0 is none */
+    Slots *cpu;         /* if not null, compilers and the emulator wait for a slot */
+    Verdict sought;     /* unless pass, programs after the first that gets it may stay not-run */
+    gint64 deadline_us; /* after which no failure of a module is narrowed; 0 is none */
 } Batch;
 
 bool deadline_has_passed(gint64 deadline_us);

@@ -222,6 +222,7 @@ static bool open_streams(Fuzzer *fuzzer, GBytes *inputs, RunRecord *run, GError 
         stream->rig = (Rig){generator,
                             generator->open ? generator->open(arch) : nullptr,
                             inputs,
+                            options->toolbox,
                             &options->engine,
                             g_array_new(FALSE, FALSE, sizeof(Axes)),
                             generator->language == LANGUAGE_PTX ? &fuzzer->pace : nullptr};
@@ -286,7 +287,6 @@ bool fuzz_run(const FuzzOptions *options, Store *store, RunRecord *run, FuzzResu
                    .book = {store, run, options->domain, .target = options->target->name},
                    .result = result,
                    .met = g_hash_table_new(g_str_hash, g_str_equal)},
-        .pace = {.toolbox = options->toolbox},
         .shard = MAX(run->shard, 1) - 1,
         .shard_count = MAX(run->shard_count, 1),
         .started_us = g_get_monotonic_time(),

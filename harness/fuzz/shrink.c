@@ -80,9 +80,8 @@ static bool try_module(const Shrinker *shrinker, GPtrArray *subjects, Subject **
                        GError **error)
 {
     const Symptom *symptom = shrinker->symptom;
-    Batch batch = {
-        shrinker->rig, symptom->setting, .stops_at_defeat = symptom->verdict != VERDICT_MISMATCH,
-        .expects_hang = symptom->verdict == VERDICT_HANG, .deadline_us = shrinker->deadline_us};
+    Batch batch = {shrinker->rig, symptom->setting, .sought = symptom->verdict,
+                   .deadline_us = shrinker->deadline_us};
     g_autoptr(GArray) results = results_new(subjects->len);
     if (!batch_run(&batch, (Subject **)subjects->pdata, &g_array_index(results, Result, 0),
                    subjects->len, error))

@@ -2,6 +2,7 @@
  * `fuzz` finds the bugs that are planted in a stand-in for it. */
 #include "harness/fuzz/causes.h"
 #include "harness/fuzz/generator.h"
+#include "harness/fuzz/pace.h"
 #include "harness/fuzz/ptx_sketch.h"
 #include "reference/emulator/emulator.h"
 #include "reports/json.h"
@@ -223,6 +224,33 @@ Test(fuzz_ptx, a_dismissed_cause_hides_no_failure)
     causes_free(causes);
 }
 
+static void note_builds(Pace *pace, unsigned count, uint64_t instructions, uint64_t taken_ms)
+{
+    while (count--)
+        pace_note(pace, instructions, taken_ms * 1000);
+}
+
+Test(fuzz_pace, a_reductions_quick_builds_get_no_full_module_taken_for_a_hang)
+{
+    Pace pace = {};
+    note_builds(&pace, 100, 7000, 900);
+    note_builds(&pace, 30, 3, 15);
+    cr_assert_gt(pace_limit_ms(&pace, 7000), 2000);
+    cr_assert_lt(pace_limit_ms(&pace, 7000), 3000);
+    cr_assert_lt(pace_limit_ms(&pace, 3), 150);
+}
+
+Test(fuzz_pace, follows_a_machine_that_gets_busy_and_idle_again)
+{
+    Pace pace = {};
+    cr_assert_geq(pace_limit_ms(&pace, 3), 5000);
+    note_builds(&pace, 100, 7000, 900);
+    note_builds(&pace, 20, 3, 90);
+    cr_assert_gt(pace_limit_ms(&pace, 7000), 5000);
+    note_builds(&pace, 30, 7000, 900);
+    cr_assert_lt(pace_limit_ms(&pace, 7000), 3000);
+}
+
 /* Sources are never written and results never read, so ptxas has little to do but check them. */
 static GBytes *every_opcode(const Opcodes *table, bool on_registers)
 {
@@ -367,6 +395,23 @@ Test(fuzz_planted, a_crash_costs_no_other_program_its_result)
     g_autoptr(json_t) run = fuzz_mix(1, first, "");
     expect_popc_finding(run, "compiler-crash");
     cr_assert_eq(number(run, "failing"), count_users(first, "popc.b32"));
+}
+
+/* The stand-in crashes on any short kernel without popc.b32, and lists what it was given. */
+Test(fuzz_planted, candidates_that_crash_neither_stop_a_reduction_nor_run_twice)
+{
+    stand_in_setenv("PLANTED_CRASHES", "crashes");
+    plant("if echo \"$ptx\" | awk '/entry/ { n = 0 } { n += /popc.b32/ ? 99 : 1 } "
+          "/ret;/ && n < 30 { short = 1 } END { exit !short }'; then "
+          "echo \"$ptx\" | cksum >>\"$PLANTED_CRASHES\"; kill -SEGV $$; fi; "
+          "echo \"$ptx\" | sed s/popc.b32/clz.b32/");
+    g_autoptr(json_t) run = fuzz_mix(1, mix_with_popc(), "");
+    expect_popc_finding(run, "mismatch");
+    g_autofree char *list = nullptr;
+    cr_assert(g_file_get_contents("crashes", &list, nullptr, nullptr));
+    g_auto(GStrv) sums = g_strsplit(g_strchomp(list), "\n", 0);
+    for (char **sum = sums; sum[1]; sum++)
+        cr_assert_str_neq(sum[0], sum[1]);
 }
 
 Test(fuzz_planted, a_fault_costs_no_other_program_its_result)
