@@ -3,7 +3,7 @@
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 diffkern=$(realpath "${DIFFKERN_PROGRAM:-$root/build/diffkern}")
-export root diffkern
+export root diffkern DIFFKERN_PROGRAM=$diffkern
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch" || exit
