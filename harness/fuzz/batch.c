@@ -236,7 +236,7 @@ static Build *assemble(const Module *module, Subject *const *subjects, GError **
                               error);
     uint64_t instructions = 0;
     for (unsigned i = 0; i < module->count; i++)
-        instructions += subjects[i]->traits.instructions;
+        instructions += PACE_KERNEL_INSTRUCTIONS + subjects[i]->traits.instructions;
     Verdict sought = module->batch->sought;
     bool seeks_crashes = sought == VERDICT_PASS || sought == VERDICT_COMPILER_CRASH;
     uint64_t limit_ms = pace_limit_ms(rig->pace, instructions);

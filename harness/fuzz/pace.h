@@ -4,6 +4,10 @@
 
 #include <stdint.h>
 
+enum {
+    PACE_KERNEL_INSTRUCTIONS = 12, /* that take as long as a kernel's frame, besides its own */
+};
+
 typedef struct {
     _Atomic uint64_t ns_per_instruction; /* 0 until a build has ended */
 } Pace;
