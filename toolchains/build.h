@@ -37,6 +37,9 @@ typedef struct {
     unsigned timeout_ms; /* of one compiler command; 0 is no deadline */
     bool uncached;       /* neither read nor write the cache: for throwaway programs */
     bool tries_once;     /* a crash or hang counts at once: for a caller that will narrow it */
+    /* Saves up to a quarter of a small build's time. A compiler that reads memory it never wrote
+     * may then act otherwise, so this is for a caller that confirms each failure without it. */
+    bool large_pages;
 } BuilderOptions;
 
 /* Borrows `toolbox`. Freeing a builder ends the compiler workers that it keeps warm. */

@@ -49,11 +49,10 @@ struct Builder {
 
 /* Variables through which the environment would change a build behind the cache's back, or slow a
  * crash down. */
-static const char *const compiler_environment[] = {
-    "CPATH",       "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH",           "CCC_OVERRIDE_OPTIONS",
-    "PTXAS_FLAGS", "LC_ALL=C",       "LLVM_DISABLE_SYMBOLIZATION=1", "CUDA_CACHE_DISABLE=1",
-    nullptr,
-};
+#define COMPILER_ENVIRONMENT                                                                       \
+    "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS", "PTXAS_FLAGS",        \
+        "LC_ALL=C", "LLVM_DISABLE_SYMBOLIZATION=1", "CUDA_CACHE_DISABLE=1"
+#define LARGE_PAGES "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=16777216"
 
 static void warm_worker_free(void *data)
 {
@@ -246,7 +245,9 @@ static bool start(Builder *builder, const Invocation *invocation, bool fresh, Pr
 {
     ProcessSpec spec = {
         .argv = (const char *const *)invocation->argv->pdata,
-        .environment = compiler_environment,
+        .environment =
+            (const char *[]){COMPILER_ENVIRONMENT,
+                             builder->options.large_pages ? LARGE_PAGES : nullptr, nullptr},
         .directory = invocation->directory ?: "/",
         .input = invocation->input,
         .timeout_ms = builder->options.timeout_ms,

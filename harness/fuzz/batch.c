@@ -33,7 +33,20 @@ static KernelName kernel_name(unsigned index)
     return name;
 }
 
-static Source *module_new(const Rig *rig, const Subject *const *subjects, unsigned count)
+/* Each setting asks for the same text again. */
+static const char *kernel_text(const Rig *rig, Subject *subject, unsigned index)
+{
+    if (!subject->text || subject->text_index != index) {
+        GString *text = g_string_new("");
+        rig->generator->print_kernel(subject->program, kernel_name(index).text, text);
+        g_free(subject->text);
+        subject->text = g_string_free(text, FALSE);
+        subject->text_index = index;
+    }
+    return subject->text;
+}
+
+static Source *module_new(const Rig *rig, Subject *const *subjects, unsigned count)
 {
     static const char *const paths[] = {
         [LANGUAGE_CUDA] = "fuzz.cu", [LANGUAGE_IR] = "fuzz.ll", [LANGUAGE_PTX] = "fuzz.ptx"};
@@ -41,7 +54,7 @@ static Source *module_new(const Rig *rig, const Subject *const *subjects, unsign
     GString *text = g_string_new("");
     generator->print_preamble(rig->context, text);
     for (unsigned i = 0; i < count; i++)
-        generator->print_kernel(subjects[i]->program, kernel_name(i).text, text);
+        g_string_append(text, kernel_text(rig, subjects[i], i));
     Source *source =
         source_new(generator->language, paths[generator->language], g_string_free_to_bytes(text));
     source->passes = g_strdup(generator->passes);
@@ -85,10 +98,11 @@ void subject_free(Subject *subject)
     fuzz_traits_clear(&subject->traits);
     g_bytes_unref(subject->expected);
     g_free(subject->flaw);
+    g_free(subject->text);
     g_free(subject);
 }
 
-Source *subject_source(const Rig *rig, const Subject *subject)
+Source *subject_source(const Rig *rig, Subject *subject)
 {
     return module_new(rig, &subject, 1);
 }
@@ -242,7 +256,8 @@ static Build *assemble(const Module *module, Subject *const *subjects, GError **
     uint64_t limit_ms = pace_limit_ms(rig->pace, instructions);
     BuilderOptions options = {.timeout_ms = (unsigned)MIN(limit_ms, rig->engine->timeout_ms),
                               .uncached = true,
-                              .tries_once = module->count > 1 || !seeks_crashes};
+                              .tries_once = module->count > 1 || !seeks_crashes,
+                              .large_pages = true};
     g_autoptr(Builder) builder = builder_new(rig->toolbox, &options);
     gint64 started_us = g_get_monotonic_time();
     Build *build = build_assemble(builder, module->ptx->output, module->batch->setting, error);
@@ -256,7 +271,7 @@ static bool build_module(Module *module, Subject *const *subjects, GError **erro
 {
     const Rig *rig = module->batch->rig;
     const Axes *setting = module->batch->setting;
-    g_autoptr(Source) source = module_new(rig, (const Subject *const *)subjects, module->count);
+    g_autoptr(Source) source = module_new(rig, subjects, module->count);
     const Build *last = module->ptx =
         build_frontend(rig->engine->builder, source, &(FrontendRequest){.axes = *setting}, error);
     if (last && last->output && setting->value[AXIS_PTXAS] &&

@@ -23,6 +23,8 @@ typedef struct {
     GDestroyNotify free_program;
     uint64_t number; /* that it, or the program it was shrunk from, was generated with */
     FuzzTraits traits;
+    char *text; /* as last printed, for kernel `text_index` of a module; or null */
+    unsigned text_index;
     /* subject_expect sets one of these. */
     GBytes *expected;
     char *flaw;
@@ -37,7 +39,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Subject, subject_free)
 bool subject_expect(const Rig *rig, Subject *subject);
 
 /* A module of this program alone, and its trial. The trial has `expected`, if that is set. */
-Source *subject_source(const Rig *rig, const Subject *subject);
+Source *subject_source(const Rig *rig, Subject *subject);
 Trial *subject_trial(const Rig *rig, const Subject *subject);
 
 /* What became of one program under one setting. */

@@ -27,7 +27,7 @@ static void collect_blob(GBytes *blob, void *observer)
     g_mutex_unlock(&collector->lock);
 }
 
-Job *casebook_job(const Rig *rig, const Subject *subject, const char *name, const char *target,
+Job *casebook_job(const Rig *rig, Subject *subject, const char *name, const char *target,
                   GError **error)
 {
     g_autoptr(Trial) trial = subject_trial(rig, subject);

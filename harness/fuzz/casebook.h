@@ -16,7 +16,7 @@ typedef struct {
 } Casebook;
 
 /* The job of one program. */
-Job *casebook_job(const Rig *rig, const Subject *subject, const char *name, const char *target,
+Job *casebook_job(const Rig *rig, Subject *subject, const char *name, const char *target,
                   GError **error);
 
 /* Runs the program's cells and stores them as the kernel `name`. If `findings` is not null, it is

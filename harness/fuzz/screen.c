@@ -197,13 +197,15 @@ static Exemplar *exemplar_new(const Rig *rig, Subject *subject, const Symptom *s
     return exemplar;
 }
 
+/* `obstacle` says why the program could not be judged, or is null if it failed. */
 static bool file_cause(Screen *screen, const Rig *rig, Subject *subject, FuzzCause *cause,
-                       const char *detail, GError **error)
+                       const char *obstacle, GError **error)
 {
     unsigned findings = 0;
     bool filed = casebook_file(&screen->book, rig, subject, cause->name, &findings, error);
     if (!filed || !findings)
-        causes_dismiss(screen->result->causes, cause, filed ? detail : "it was not confirmed");
+        causes_dismiss(screen->result->causes, cause,
+                       filed && obstacle ? obstacle : "it was not confirmed");
     g_mutex_lock(&screen->lock);
     screen->result->tally.causes += filed && findings;
     g_mutex_unlock(&screen->lock);
@@ -238,7 +240,8 @@ static bool pursue(Screen *screen, const Rig *rig, const Subject *original, cons
     exemplar->seconds = seconds;
     FuzzCause *cause = causes_add(screen->result->causes, exemplar);
     if (cause && exemplar->recurs)
-        return file_cause(screen, rig, subject, cause, detail, error);
+        return file_cause(screen, rig, subject, cause,
+                          verdict_is_failure(symptom->verdict) ? nullptr : detail, error);
     if (cause)
         causes_dismiss(screen->result->causes, cause, detail);
     return true;

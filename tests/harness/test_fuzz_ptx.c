@@ -434,6 +434,17 @@ Test(fuzz_planted, a_failure_that_does_not_recur_is_listed_but_not_filed)
     assert_contains(json_string_value(json_object_get(first, "reduced")), "popc.b32");
 }
 
+Test(fuzz_planted, a_bug_that_needs_the_fuzzers_large_pages_is_not_filed)
+{
+    g_unsetenv("GLIBC_TUNABLES");
+    plant("echo \"$ptx\" | sed \"${GLIBC_TUNABLES:+s/popc.b32/clz.b32/}\"");
+    g_autoptr(json_t) run = fuzz_mix(0, mix_with_popc(), "");
+    cr_assert_eq(json_array_size(json_object_get(run, "findings")), 0);
+    const json_t *first = json_array_get(json_object_get(run, "left_out"), 0);
+    cr_assert_not_null(first);
+    assert_contains(json_string_value(json_object_get(first, "reason")), "not confirmed");
+}
+
 /* The stand-in interrupts the first build that it is given once the finding is stored. */
 Test(fuzz_planted, ctrl_c_keeps_the_findings)
 {
