@@ -47,6 +47,8 @@ Builder *builder_new(const Toolbox *toolbox, const BuilderOptions *options);
 void builder_free(Builder *builder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Builder, builder_free)
 
+const Toolbox *builder_toolbox(const Builder *builder);
+
 typedef struct {
     /* Uses frontend, opt, bounds, fp, host CPU and arch; null takes the axis's default. */
     Axes axes;

@@ -41,8 +41,6 @@ void words_add_printf(GPtrArray *words, const char *format, ...) G_GNUC_PRINTF(2
 /* Runs the compiler, or finds in the cache what it did. A crash or hang must happen twice. */
 Build *builder_run(Builder *builder, const Invocation *invocation, GError **error);
 
-const Toolbox *builder_toolbox(const Builder *builder);
-
 /* includes_hash for a source that reaches only `folders`, which hold none of the user's files and
  * so are read once in the builder's life. */
 Hash builder_hash_fixed_headers(Builder *builder, const Source *source, const GPtrArray *folders,

@@ -33,14 +33,19 @@ static KernelName kernel_name(unsigned index)
     return name;
 }
 
+char *rig_print(const Rig *rig, const void *program, const char *name)
+{
+    GString *text = g_string_new("");
+    rig->generator->print_kernel(program, name, text);
+    return g_string_free(text, FALSE);
+}
+
 /* Each setting asks for the same text again. */
 static const char *kernel_text(const Rig *rig, Subject *subject, unsigned index)
 {
     if (!subject->text || subject->text_index != index) {
-        GString *text = g_string_new("");
-        rig->generator->print_kernel(subject->program, kernel_name(index).text, text);
         g_free(subject->text);
-        subject->text = g_string_free(text, FALSE);
+        subject->text = rig_print(rig, subject->program, kernel_name(index).text);
         subject->text_index = index;
     }
     return subject->text;
@@ -196,7 +201,7 @@ GBytes *result_output(const Result *result)
 
 void result_judge(const Rig *rig, Subject *subject, Result *result)
 {
-    if (!result->outcome)
+    if (!result->outcome || result->verdict != VERDICT_PASS)
         return;
     if (!subject_expect(rig, subject)) {
         result_set(result, STAGE_REFERENCE, VERDICT_NOT_RUN, subject->flaw);
@@ -258,7 +263,7 @@ static Build *assemble(const Module *module, Subject *const *subjects, GError **
                               .uncached = true,
                               .tries_once = module->count > 1 || !seeks_crashes,
                               .large_pages = true};
-    g_autoptr(Builder) builder = builder_new(rig->toolbox, &options);
+    g_autoptr(Builder) builder = builder_new(builder_toolbox(rig->engine->builder), &options);
     gint64 started_us = g_get_monotonic_time();
     Build *build = build_assemble(builder, module->ptx->output, module->batch->setting, error);
     if (build && build->output)

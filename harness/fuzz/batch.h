@@ -11,11 +11,13 @@ typedef struct {
     const FuzzGenerator *generator;
     void *context;
     GBytes *inputs;
-    const Toolbox *toolbox;
     const EngineOptions *engine;
     GArray *settings; /* Axes, as of a cell */
     Pace *pace;       /* null gives ptxas the engine's limit */
 } Rig;
+
+/* The program as a kernel called `name`, with no preamble. */
+char *rig_print(const Rig *rig, const void *program, const char *name);
 
 /* A program under test. One thread at a time may use it. */
 typedef struct {

@@ -222,7 +222,6 @@ static bool open_streams(Fuzzer *fuzzer, GBytes *inputs, RunRecord *run, GError 
         stream->rig = (Rig){generator,
                             generator->open ? generator->open(arch) : nullptr,
                             inputs,
-                            options->toolbox,
                             &options->engine,
                             g_array_new(FALSE, FALSE, sizeof(Axes)),
                             generator->language == LANGUAGE_PTX ? &fuzzer->pace : nullptr};

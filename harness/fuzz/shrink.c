@@ -29,9 +29,7 @@ static int compare_weights(const void *a, const void *b, void *generator)
 
 char *shrink_text(const Rig *rig, const void *program)
 {
-    GString *text = g_string_new("");
-    rig->generator->print_kernel(program, "variant", text);
-    return g_string_free(text, FALSE);
+    return rig_print(rig, program, "variant");
 }
 
 static bool is_untried(Shrinker *shrinker, const void *program)

@@ -388,7 +388,7 @@ static Judgement judge(const Trial *trial, const Bounds *bounds, const Outcome *
         const Buffer *buffer = trial->workload->buffers->pdata[expected->buffer];
         g_auto(Comparison) comparison = {
             .buffer = buffer,
-            .actual = column_new(buffer, outcome->buffers->pdata[expected->buffer]),
+            .actual = column_of(trial, i, outcome),
             .tolerance = expected->tolerance,
             .bounds = bounds ? &bounds->outputs[i] : nullptr,
             .fp = bounds ? bounds->fp : FP_DEFAULT,
@@ -428,7 +428,7 @@ bool judge_needs_bounds(const Trial *trial, const Outcome *outcome)
     for (guint i = 0; i < trial->outputs->len; i++) {
         const Expected *expected = &g_array_index(trial->outputs, Expected, i);
         const Buffer *buffer = trial->workload->buffers->pdata[expected->buffer];
-        g_auto(Column) actual = column_new(buffer, outcome->buffers->pdata[expected->buffer]);
+        g_auto(Column) actual = column_of(trial, i, outcome);
         if (!actual.bits)
             continue;
         if (!expected->bits)
@@ -458,8 +458,8 @@ Judgement judge_against_emulator(const Trial *trial, const Outcome *emulated, co
         g_auto(Comparison) comparison = {
             .buffer = buffer,
             .rule = flags ? rule_by_emulator : rule_without_bounds,
-            .actual = column_new(buffer, gpu->buffers->pdata[expected->buffer]),
-            .target = column_new(buffer, emulated->buffers->pdata[expected->buffer]),
+            .actual = column_of(trial, i, gpu),
+            .target = column_of(trial, i, emulated),
             .flags = expected->unordered ? nullptr : flags,
         };
         if (comparison.actual.bits && comparison.target.bits &&

@@ -14,7 +14,7 @@ replay() {
     # shellcheck disable=SC2016 # the inner shell expands these
     xargs -a commands -d '\n' -P "$(nproc)" -n 1 bash -c \
         'start=$EPOCHREALTIME
-         ! timeout "${0%% *}" sh -c "exec ${0#* }" &>/dev/null || echo "$start $EPOCHREALTIME $0"'
+         ! timeout "${0%% *}" sh -c "exec ${0#* }" &>/dev/null || echo "$start $EPOCHREALTIME"'
 }
 field() {
     python3 -c 'import json; run = json.load(open("result.json")); print(run["'"$1"'"])'
